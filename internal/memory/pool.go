@@ -1,0 +1,37 @@
+// Package memory bounds and recycles the buffers that carry events.
+package memory
+
+import (
+	"math/bits"
+	"sync"
+	"unsafe"
+)
+
+// Buffers come in powers of two. Larger ones are too rare to be worth keeping.
+const (
+	smallestClass = 9
+	largestClass  = 25
+)
+
+// Each pool holds pointers to the first byte, so that Put allocates nothing.
+var pools [largestClass + 1]sync.Pool
+
+// Get hands over a buffer of length n with arbitrary contents.
+func Get(n int) []byte {
+	class := max(bits.Len(uint(max(n, 1)-1)), smallestClass)
+	if class > largestClass {
+		return make([]byte, n)
+	}
+	if first, ok := pools[class].Get().(*byte); ok {
+		return unsafe.Slice(first, 1<<class)[:n]
+	}
+	return make([]byte, n, 1<<class)
+}
+
+// Put takes back a buffer that nothing refers to any more. Calling it is optional.
+func Put(buf []byte) {
+	class := bits.Len(uint(cap(buf))) - 1
+	if class >= smallestClass && class <= largestClass && cap(buf) == 1<<class {
+		pools[class].Put(unsafe.SliceData(buf))
+	}
+}
