@@ -1,0 +1,7 @@
+//go:build !linux
+
+package vfs
+
+import "io"
+
+func (f osFile) CopyTo(w io.Writer, off, n int64) error { return copyBuffered(w, f, off, n) }
