@@ -1,0 +1,97 @@
+package access
+
+import (
+	"crypto/subtle"
+	"fmt"
+	"time"
+
+	"caudal/internal/cluster"
+)
+
+const (
+	// AnonymousName is the name of a principal that showed no credential.
+	AnonymousName = "anonymous"
+	// EmulatorKey is the well-known key that Microsoft's Event Hubs emulator has
+	// for cluster.RootRule.
+	EmulatorKey = "SAS_KEY_VALUE"
+)
+
+// It does not say which part is wrong, so that it reveals no rule's name.
+var errWrongKey = fmt.Errorf("%w: no access rule has this name and key", ErrBadCredential)
+
+// Authority checks credentials against the rules in a view.
+type Authority struct {
+	View *cluster.View
+	// Dev also admits anonymous clients and EmulatorKey, with every right.
+	Dev bool
+}
+
+// Anonymous admits a client without a credential.
+func (a Authority) Anonymous() (Principal, error) {
+	if !a.Dev {
+		return Principal{}, fmt.Errorf("%w: a credential is required", ErrBadCredential)
+	}
+	return Principal{Namespace: cluster.DefaultNamespace, Name: AnonymousName, dev: true}, nil
+}
+
+// Login admits a client by a connection string, which holds a key or a token.
+func (a Authority) Login(connectionString string, now time.Time) (Principal, error) {
+	cs, err := ParseConnectionString(connectionString)
+	if err != nil {
+		return Principal{}, fmt.Errorf("%w: %w", ErrBadCredential, err)
+	}
+	if cs.Signature == "" {
+		return a.admit(cs.KeyName, cs.EntityPath, func(key string) bool {
+			return subtle.ConstantTimeCompare([]byte(key), []byte(cs.Key)) == 1
+		})
+	}
+	p, err := a.LoginToken(cs.Signature, now)
+	switch {
+	case err != nil || cs.EntityPath == "":
+		return p, err
+	case p.Topic != "" && p.Topic != cs.EntityPath:
+		return Principal{}, fmt.Errorf("%w: the token is for another topic than EntityPath", ErrBadCredential)
+	}
+	p.Topic = cs.EntityPath
+	return p, nil
+}
+
+// LoginToken admits a client by a SAS token, for the namespace or the topic that
+// the token's URI names. The host in the URI does not matter: a node has many
+// names, and the key that signed the token selects the namespace.
+func (a Authority) LoginToken(sas string, now time.Time) (Principal, error) {
+	t, err := parseToken(sas)
+	if err != nil {
+		return Principal{}, fmt.Errorf("%w: %w", ErrBadCredential, err)
+	}
+	p, err := a.admit(t.keyName, t.topic, t.signedWith)
+	if err != nil {
+		return Principal{}, err
+	}
+	if !now.Before(t.expires) {
+		return Principal{}, fmt.Errorf("%w: the token expired at %s", ErrBadCredential, t.expires.UTC().Format(time.RFC3339))
+	}
+	p.Expires = t.expires
+	return p, nil
+}
+
+// admit finds the rule of that name, on the topic or on its namespace, that has
+// a key which the client has proved to know.
+func (a Authority) admit(name, topic string, proves func(key string) bool) (Principal, error) {
+	scopes := []string{""}
+	if topic != "" {
+		scopes = append(scopes, topic)
+	}
+	for _, namespace := range a.View.Namespaces {
+		for _, scope := range scopes {
+			rule := a.View.Rule(namespace, scope, name)
+			if rule != nil && (proves(rule.Keys[cluster.PrimaryKey]) || proves(rule.Keys[cluster.SecondaryKey])) {
+				return Principal{Namespace: namespace, Name: name, Topic: topic, rule: rule}, nil
+			}
+		}
+	}
+	if a.Dev && name == cluster.RootRule && proves(EmulatorKey) {
+		return Principal{Namespace: cluster.DefaultNamespace, Name: name, Topic: topic, dev: true}, nil
+	}
+	return Principal{}, errWrongKey
+}

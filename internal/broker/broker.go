@@ -1,0 +1,86 @@
+// Package broker is the one door to a node's data. Every protocol logs its
+// client in to get a Session, and every method of a Session first checks the
+// client's rights and then stays inside the client's namespace.
+//
+// Everything here is safe for concurrent use.
+package broker
+
+import (
+	"log/slog"
+	"time"
+
+	"caudal/internal/access"
+	"caudal/internal/cluster"
+	"caudal/internal/coordinator/group"
+	"caudal/internal/partition"
+)
+
+// Options are what New needs.
+type Options struct {
+	Cluster    *cluster.Cluster
+	Partitions *partition.Set
+	Groups     *group.Service
+	NodeID     int32
+	// Dev admits anonymous clients and the emulator's key, creates topics on
+	// first use, and caps a replication factor at the number of nodes.
+	Dev bool
+	// DefaultPartitions is for a topic that is created without a number. 0 means 1.
+	DefaultPartitions int32
+	Logger            *slog.Logger
+}
+
+// Broker admits clients. It owns no state, so it needs no closing.
+type Broker struct {
+	cluster           *cluster.Cluster
+	partitions        *partition.Set
+	groups            *group.Service
+	nodeID            int32
+	dev               bool
+	defaultPartitions int32
+	logger            *slog.Logger
+}
+
+// New returns a broker over parts that the caller opens and closes.
+func New(o Options) *Broker {
+	return &Broker{
+		cluster: o.Cluster, partitions: o.Partitions, groups: o.Groups,
+		nodeID: o.NodeID, dev: o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
+	}
+}
+
+// NodeID is this node's id, which Kafka calls the broker id.
+func (b *Broker) NodeID() int32 { return b.nodeID }
+
+// ClusterID names the cluster for as long as its data lasts.
+func (b *Broker) ClusterID() string { return b.cluster.View().ClusterID.String() }
+
+// RootKey returns the credential that has every right in the default namespace.
+func (b *Broker) RootKey() (name, key string) {
+	root := b.cluster.View().Rule(cluster.DefaultNamespace, "", cluster.RootRule)
+	return root.Name, root.Keys[cluster.PrimaryKey]
+}
+
+// Anonymous admits a client without a credential, which only Dev does. This and
+// the other ways in fail with access.ErrBadCredential.
+func (b *Broker) Anonymous() (*Session, error) { return b.session(b.authority().Anonymous()) }
+
+// Login admits a client by its connection string.
+func (b *Broker) Login(connectionString string) (*Session, error) {
+	return b.session(b.authority().Login(connectionString, time.Now()))
+}
+
+// LoginToken admits a client by a SAS token, until that expires.
+func (b *Broker) LoginToken(sas string) (*Session, error) {
+	return b.session(b.authority().LoginToken(sas, time.Now()))
+}
+
+func (b *Broker) authority() access.Authority {
+	return access.Authority{View: b.cluster.View(), Dev: b.dev}
+}
+
+func (b *Broker) session(principal access.Principal, err error) (*Session, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Session{broker: b, principal: principal}, nil
+}

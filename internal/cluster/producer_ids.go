@@ -1,0 +1,45 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+)
+
+// producerBlock is how many ids one durable write claims. A restart forfeits
+// the rest of the block.
+const producerBlock = 1000
+
+// producerIDs are those from next up to end, which this node has claimed.
+type producerIDs struct{ next, end int64 }
+
+// NewProducerID returns an id that the cluster has never given out.
+func (c *Cluster) NewProducerID(ctx context.Context) (int64, error) {
+	var ids producerIDs
+	select {
+	case ids = <-c.producerIDs:
+		defer func() { c.producerIDs <- ids }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	if ids.next == ids.end {
+		// No partition has to follow this, so it does not wait for any that are being opened.
+		claimed, err := c.commit(ctx, command{ClaimProducers: &claimProducers{producerBlock}})
+		if err != nil {
+			return 0, fmt.Errorf("claim producer ids: %w", err)
+		}
+		ids.end = claimed.edit.header.NextProducer
+		ids.next = ids.end - producerBlock
+	}
+	ids.next++
+	return ids.next - 1, nil
+}
+
+type claimProducers struct {
+	Count uint16 `json:"count"`
+}
+
+func (c *claimProducers) plan(v *View) (edit, error) {
+	e := edit{header: v.header}
+	e.header.NextProducer += int64(c.Count)
+	return e, nil
+}

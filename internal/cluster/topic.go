@@ -1,0 +1,90 @@
+package cluster
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"caudal/internal/replica"
+)
+
+// Limits on topics.
+const (
+	MaxTopicName          = 249
+	MaxPartitionsPerTopic = 10_000
+	MaxPartitions         = 100_000 // of all topics together
+)
+
+// Topic is a named set of partitions.
+type Topic struct {
+	ID        ID        `json:"id"`
+	Namespace string    `json:"namespace"` // empty for an internal topic
+	Name      string    `json:"name"`
+	Created   time.Time `json:"created"`
+	// RequestedFactor is 0 for a topic that follows the cluster's default.
+	RequestedFactor int16       `json:"requested_factor,omitempty"`
+	Partitions      []Placement `json:"partitions"`
+	// Overrides are the settings that the topic was given. Config is what they
+	// and the defaults come to.
+	Overrides map[string]string `json:"overrides,omitempty"`
+	Config    TopicConfig       `json:"-"`
+}
+
+// Placement says where a partition lives.
+type Placement struct {
+	Group    uint64    `json:"group"` // its Raft group
+	Replicas []Replica `json:"replicas"`
+}
+
+// Replica is one copy of a partition.
+type Replica struct {
+	ID   replica.ID `json:"id"`
+	Node int32      `json:"node"`
+}
+
+// On returns the id of the copy that a node holds, if it holds one.
+func (p Placement) On(node int32) (replica.ID, bool) {
+	for _, r := range p.Replicas {
+		if r.Node == node {
+			return r.ID, true
+		}
+	}
+	return 0, false
+}
+
+// ReplicationFactor is the number of copies that each partition has.
+func (t *Topic) ReplicationFactor() int { return len(t.Partitions[0].Replicas) }
+
+func (t *Topic) path() path { return path{namespace: t.Namespace, topic: t.Name} }
+
+// counted is what the topic, which may be nil, takes of MaxPartitions.
+func (t *Topic) counted() int {
+	if t == nil || t.Namespace == internalNamespace {
+		return 0
+	}
+	return len(t.Partitions)
+}
+
+var plainName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
+
+// CheckTopicName reports ErrInvalidTopic unless Kafka would accept the name.
+func CheckTopicName(name string) error {
+	switch {
+	case len(name) > MaxTopicName:
+		return fmt.Errorf("%w: it has %d characters, and the most is %d", ErrInvalidTopic, len(name), MaxTopicName)
+	case name == "" || name == "." || name == "..":
+		return fmt.Errorf("%w: it cannot be %q", ErrInvalidTopic, name)
+	case !plainName.MatchString(name):
+		return fmt.Errorf("%w: %q may hold only ASCII letters, digits, '.', '_' and '-'", ErrInvalidTopic, name)
+	}
+	return nil
+}
+
+// lookalikeOf returns what all names that differ from p only in '.' and '_'
+// have in common, if there can be such names. Kafka lets only one of them
+// exist, because its metrics cannot tell them apart.
+func lookalikeOf(p path) (path, bool) {
+	p.topic = strings.ReplaceAll(p.topic, ".", "_")
+	return p, strings.Contains(p.topic, "_")
+}
