@@ -21,7 +21,8 @@ type Summary struct {
 
 // Check accepts data only if it is one batch that a client may append and that
 // every reader can read. The result is data itself. Like Kafka, Check mends a
-// header whose largest timestamp is wrong, since some clients leave it at -1.
+// header that claims append time or whose largest timestamp is wrong, since
+// some clients leave it at -1.
 //
 // It allocates nothing for an uncompressed batch. A compressed one may wait for
 // its turn to expand. Errors match ErrCorrupt, ErrInvalid, ErrTooLarge or ErrCodec.
@@ -37,7 +38,8 @@ func Check(data []byte) (Batch, Summary, error) {
 	if err != nil {
 		return nil, Summary{}, err
 	}
-	if b.MaxTimestamp() != summary.MaxTimestamp {
+	if b.MaxTimestamp() != summary.MaxTimestamp || b.HasAppendTime() {
+		b[attributesAt+1] &^= appendTimeBit
 		binary.BigEndian.PutUint64(b[maxTimestampAt:], uint64(summary.MaxTimestamp))
 		b.seal()
 	}
@@ -53,6 +55,9 @@ func (b Batch) checkFraming() error {
 	case b[magicAt] < magic:
 		return fmt.Errorf("%w: message format %d is older than Kafka 0.11", ErrInvalid, b[magicAt])
 	case b.Size() >= HeaderSize && b.Size() < len(b):
+		if err := b[:b.Size()].Verify(); err != nil {
+			return err
+		}
 		return fmt.Errorf("%w: %d bytes follow it, and only one batch is allowed", ErrInvalid, len(b)-b.Size())
 	}
 	return b.Verify()
@@ -69,8 +74,6 @@ func (b Batch) checkHeader() error {
 		return fmt.Errorf("%w: it counts %d records and spans %d offsets", ErrInvalid, b.Count(), lastDelta+1)
 	case b.IsControl():
 		return fmt.Errorf("%w: only the server writes control batches", ErrInvalid)
-	case b.HasAppendTime():
-		return fmt.Errorf("%w: only the server sets append time", ErrInvalid)
 	case b.ProducerID() < NoProducer:
 		return fmt.Errorf("%w: its producer id is %d", ErrInvalid, b.ProducerID())
 	case b.ProducerID() != NoProducer && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):

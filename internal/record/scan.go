@@ -30,6 +30,14 @@ func (c *cursor) varlong() int64 {
 
 func (c *cursor) varint() int {
 	start := c.at
+	// Nearly all take one or two bytes, and a record has at least five.
+	if rest := c.data[start:]; len(rest) > 0 && rest[0] < 0x80 {
+		c.at++
+		return unzigzag(int(rest[0]))
+	} else if len(rest) > 1 && rest[1] < 0x80 {
+		c.at += 2
+		return unzigzag(int(rest[0]&0x7f) | int(rest[1])<<7)
+	}
 	value := c.varlong()
 	if c.at-start > binary.MaxVarintLen32 || value < math.MinInt32 || value > math.MaxInt32 {
 		c.bad = true
@@ -37,6 +45,8 @@ func (c *cursor) varint() int {
 	}
 	return int(value)
 }
+
+func unzigzag(u int) int { return u>>1 ^ -(u & 1) }
 
 // bytes reads a length and that many bytes. A length of -1 gives nil.
 func (c *cursor) bytes() []byte {
