@@ -1,0 +1,90 @@
+package partition
+
+import (
+	"context"
+
+	"caudal/internal/record"
+	"caudal/internal/replica"
+)
+
+// Append is one batch on its way into a partition.
+type Append struct {
+	// Batch has passed record.Check. It is borrowed and changed in place, and may
+	// be reused after Done only if Err is nil.
+	Batch record.Batch
+	// Done is told once, on any goroutine, when the results are set. It must not block.
+	Done interface{ Done() }
+
+	// Offset is that of the first record. A repeated batch gets the original's.
+	Offset record.Offset
+	// AppendTime is the time that the records were given, or record.NoTimestamp.
+	AppendTime int64
+	// Start is the log's start, which a producer needs to make sense of some errors.
+	Start record.Offset
+	Err   error
+
+	partition *Partition
+}
+
+// Append never blocks. Calls from one goroutine keep their order.
+func (p *Partition) Append(a *Append) {
+	a.partition, a.Offset, a.AppendTime, a.Err = p, -1, record.NoTimestamp, nil
+	p.replica.Submit((*proposal)(a))
+}
+
+// Write appends a batch and waits until it is committed. After an error, the batch may still be in use.
+func (p *Partition) Write(ctx context.Context, b record.Batch) (record.Offset, error) {
+	done := make(signal)
+	a := &Append{Batch: b, Done: done}
+	p.Append(a)
+	select {
+	case <-done:
+		return a.Offset, a.Err
+	case <-ctx.Done():
+		return -1, ctx.Err()
+	}
+}
+
+type signal chan struct{}
+
+func (s signal) Done() { close(s) }
+
+// proposal is an Append as the replica sees it.
+type proposal Append
+
+func (a *proposal) Prepare(with replica.Proposing) ([]byte, error) {
+	p, b := a.partition, a.Batch
+	config := p.config.Load()
+	original, repeated, err := p.producers.check(b)
+	if err != nil {
+		return nil, err
+	}
+	if repeated {
+		// The answer waits for the original, which may not be committed yet.
+		a.Offset, a.AppendTime = original.offset, original.appendTime
+		return nil, nil
+	}
+	if !config.Essential {
+		if err := with.Admit(len(b)); err != nil {
+			return nil, err
+		}
+	}
+	if config.AppendTime {
+		p.leader.appendTime = max(p.leader.appendTime, with.Now.UnixMilli())
+		a.AppendTime = p.leader.appendTime
+		b.SetAppendTime(a.AppendTime)
+	}
+	a.Offset = p.leader.next
+	b.Stamp(a.Offset, p.status.Epoch)
+	p.leader.next = b.NextOffset()
+	p.producers.propose(b)
+	return b, nil
+}
+
+func (a *proposal) Finish(_ any, err error) {
+	a.Start, a.Err = a.partition.Status().Start, err
+	if err != nil {
+		a.Offset, a.AppendTime = -1, record.NoTimestamp
+	}
+	a.Done.Done()
+}

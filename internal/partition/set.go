@@ -1,0 +1,165 @@
+package partition
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"caudal/internal/replica"
+	"caudal/internal/storage"
+)
+
+const choreInterval = time.Second
+
+// Spec describes a partition that this node holds.
+type Spec struct {
+	Replica replica.Spec
+	Config  Config
+}
+
+// Set holds a node's partitions, and enforces their retention.
+type Set struct {
+	host   *replica.Host
+	logger *slog.Logger
+
+	// changing orders Ensure and Remove.
+	changing sync.Mutex
+	mu       sync.RWMutex
+	open     map[replica.ID]*Partition
+	// all lists open, or is nil after a change.
+	all []*Partition
+
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
+}
+
+// NewSet starts an empty set. Close it before the host.
+func NewSet(host *replica.Host, logger *slog.Logger) *Set {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Set{host: host, logger: logger, open: map[replica.ID]*Partition{}, stop: stop}
+	s.stopped.Go(func() { s.run(ctx) })
+	return s
+}
+
+// Close stops retention.
+func (s *Set) Close() {
+	s.stop()
+	s.stopped.Wait()
+}
+
+// Get returns an open partition, or nil.
+func (s *Set) Get(id replica.ID) *Partition {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.open[id]
+}
+
+// Ensure opens or reconfigures partitions, and waits until the new ones lead.
+// The end of ctx ends only the wait.
+func (s *Set) Ensure(ctx context.Context, specs []Spec) error {
+	opened, err := s.openMissing(specs)
+	for _, p := range opened {
+		if err == nil && !p.Status().Leading {
+			err = p.replica.AwaitLeader(ctx)
+		}
+	}
+	return err
+}
+
+func (s *Set) openMissing(specs []Spec) ([]*Partition, error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	var opened []*Partition
+	var openings []replica.Opening
+	var configs []Config
+	for _, spec := range specs {
+		if p := s.Get(spec.Replica.ID); p != nil {
+			p.configure(spec.Config)
+			continue
+		}
+		p := &Partition{id: spec.Replica.ID}
+		opened, configs = append(opened, p), append(configs, spec.Config)
+		openings = append(openings, replica.Opening{Spec: spec.Replica, Machine: (*machine)(p)})
+	}
+	if len(openings) == 0 {
+		return nil, nil
+	}
+	replicas, err := s.host.OpenAll(openings)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, r := range replicas {
+		p := opened[i]
+		p.replica = r
+		p.configure(configs[i])
+		s.open[p.id] = p
+	}
+	s.all = nil
+	return opened[:len(replicas)], err
+}
+
+// Remove deletes partitions and their files, whether they are open or not.
+func (s *Set) Remove(ids []replica.ID) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	s.mu.Lock()
+	for _, id := range ids {
+		delete(s.open, id)
+	}
+	s.all = nil
+	s.mu.Unlock()
+	s.host.Remove(ids)
+}
+
+func (s *Set) list() []*Partition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.all == nil {
+		s.all = slices.Collect(maps.Values(s.open))
+	}
+	return s.all
+}
+
+func (s *Set) run(ctx context.Context) {
+	ticker := time.NewTicker(choreInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			s.doChores(ctx, time.Now())
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// doChores proposes without waiting, so that the partitions share journal rounds.
+func (s *Set) doChores(ctx context.Context, now time.Time) {
+	var proposed sync.WaitGroup
+	defer proposed.Wait()
+	for _, p := range s.list() {
+		if ctx.Err() != nil {
+			return
+		}
+		commands, err := p.chores(now)
+		if err != nil && !errors.Is(err, ErrOutOfRange) {
+			s.logger.Error("retention cannot read a partition", "replica", p.id, "error", err)
+		}
+		for _, c := range commands {
+			proposed.Add(1)
+			p.replica.Submit(chore{storage.CommandData(c), &proposed})
+		}
+	}
+}
+
+// chore is a command whose failure needs no answer: the next check proposes it again.
+type chore struct {
+	data []byte
+	done *sync.WaitGroup
+}
+
+func (c chore) Prepare(replica.Proposing) ([]byte, error) { return c.data, nil }
+func (c chore) Finish(any, error)                         { c.done.Done() }

@@ -1,0 +1,137 @@
+package storage
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"caudal/internal/storage/journal"
+	"caudal/internal/storage/segment"
+	"caudal/internal/storage/vfs"
+)
+
+// Open recovers the store in a folder, or makes one there.
+func Open(options Options) (*Store, error) {
+	s := newStore(options)
+	names, err := s.FS.List(s.path(logsDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := s.formatIfNew(len(names) > 0); err != nil {
+		return nil, err
+	}
+	// After a kill, the checkpoint's name may be in the page cache alone, and the
+	// journal must not be reused on the strength of that.
+	if err := s.FS.SyncDir(s.Dir); err != nil {
+		return nil, err
+	}
+	found, err := s.recover()
+	if err != nil {
+		return nil, err
+	}
+	if found.Torn {
+		s.Logger.Warn("trimmed a torn write, which was never acknowledged, from the end of the journal", "round", found.Next.Number)
+	}
+	if s.journal, err = journal.Open(s.FS, s.path(journalDir), s.seed, found); err != nil {
+		return nil, err
+	}
+	if err := s.removeOrphans(names); err != nil {
+		return nil, errors.Join(err, s.journal.Close())
+	}
+	s.checkpoints.dirty = found.Rounds > 0
+	return s, nil
+}
+
+func newStore(options Options) *Store {
+	options.InPlaceBytes = cmp.Or(options.InPlaceBytes, defaultInPlaceBytes)
+	return &Store{
+		Options:  options,
+		logs:     map[ReplicaID]*Log{},
+		now:      time.Now(),
+		finished: make(chan func(), parallelInPlace),
+		inPlace:  make(chan struct{}, parallelInPlace),
+		flushes:  make(chan struct{}, parallelFlushes),
+		next:     round{records: journal.NewRound(nil)},
+	}
+}
+
+// formatIfNew writes the checkpoint last, so that a crash leaves a folder that is still new.
+func (s *Store) formatIfNew(hasLogs bool) error {
+	name := s.path(checkpointFile)
+	if file, err := s.FS.Open(name); err == nil {
+		return file.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if hasLogs {
+		return fmt.Errorf("%s is missing, but %s holds data", name, s.path(logsDir))
+	}
+	if err := journal.Create(s.FS, s.path(journalDir)); err != nil {
+		return fmt.Errorf("%s is missing: %w", name, err)
+	}
+	if err := errors.Join(s.FS.MkdirAll(s.path(logsDir)), s.FS.SyncDir(s.Dir)); err != nil {
+		return err
+	}
+	// A parent that the node may not read is one in which it did not make the folder.
+	if err := s.FS.SyncDir(filepath.Dir(s.Dir)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	var seed journal.Seed
+	_, _ = rand.Read(seed[:]) // It never fails.
+	return vfs.WriteAtomic(s.FS, name, encodeCheckpoint(seed, journal.Position{}, nil))
+}
+
+// recover reads the checkpoint and the journal, and changes no file.
+func (s *Store) recover() (found journal.Replayed, err error) {
+	name := s.path(checkpointFile)
+	data, err := vfs.ReadFile(s.FS, name)
+	if err != nil {
+		return found, err
+	}
+	position, err := s.decodeCheckpoint(data)
+	if err != nil {
+		return found, fmt.Errorf("read %s: %w", name, err)
+	}
+	s.checkpoints.generation = position.Generation
+	if found, err = journal.Replay(s.FS, s.path(journalDir), s.seed, position, s.replayRound); err != nil {
+		return found, err
+	}
+	for _, l := range s.logs {
+		l.appends.term, l.appends.vote = l.hard.Term, l.hard.Vote
+		if err := l.loadTail(); err != nil {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+// loadTail reads back the batches that went in place and that Raft will ask for.
+func (l *Log) loadTail() (err error) {
+	recovered := true
+	for i := range l.tail {
+		e := &l.tail[i]
+		if recovered = recovered && l.isRecovered(e.Entry); !recovered && e.how&segment.InPlace != 0 {
+			if e.Data, err = l.segments.ReadStaged(e.Index, e.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// removeOrphans finishes the removals that a crash interrupted.
+func (s *Store) removeOrphans(folders []string) error {
+	for _, name := range folders {
+		if id, err := strconv.ParseUint(name, 10, 64); err == nil && s.logs[ReplicaID(id)] == nil {
+			if err := s.FS.RemoveAll(s.path(logsDir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,276 @@
+// Package storage keeps the Raft logs of all of a node's replicas on one disk.
+//
+// Appends of all replicas share the rounds of one journal, and are durable when
+// their round is. Batches also go to their replica's segments: small ones later
+// and many at a time, large ones at once, with only their header in the journal.
+// A checkpoint syncs the segments and records every replica's state, after which
+// the journal before it is reused. Open reads the checkpoint and replays the
+// journal after it; it reads no segment that the checkpoint covers.
+//
+// One goroutine, the owner, makes every call on a Store and its Logs. No call
+// but Open and Close waits for the disk: I/O runs as jobs, and the owner runs
+// what arrives on Finished, then calls Advance. After a failed write or sync,
+// nothing more becomes durable and Err says why.
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"caudal/internal/storage/journal"
+	"caudal/internal/storage/segment"
+	"caudal/internal/storage/vfs"
+)
+
+// Names in the data folder.
+const (
+	checkpointFile = "checkpoint"
+	journalDir     = "journal"
+	logsDir        = "logs"
+)
+
+// TickInterval is how often the owner calls Tick while Settled is false.
+const TickInterval = 200 * time.Millisecond
+
+const (
+	// An idle node gives back its buffers after this many ticks.
+	idleCheckpointTicks = 25
+	// Batches written in place hardly fill the journal, so its age bounds replay too.
+	maxCheckpointTicks = 150
+
+	// The journal's files are never larger, however much memory there is, since a
+	// start after a crash reads them.
+	maxJournalFile = 64 << 20
+
+	defaultInPlaceBytes = 128 << 10
+	// A segment that has collected this much is synced without waiting for a checkpoint.
+	flushBytes = 256 << 10
+
+	parallelInPlace = 32
+	parallelFlushes = 4
+)
+
+// ErrFailed wraps the failed write or sync that stopped all writes.
+var ErrFailed = errors.New("storage has failed, and takes no writes until the node restarts")
+
+// ReplicaID names a replica, and is its Raft id. It is unique in the cluster and never reused.
+type ReplicaID uint64
+
+// Options configure Open.
+type Options struct {
+	FS vfs.FS
+	// Dir exists, and the caller has locked it.
+	Dir string
+	// Memory bounds the batches that are in the journal and not yet in their segments.
+	Memory int64
+	// InPlaceBytes is how much one replica must append at once to bypass the journal. 0 is the default.
+	InPlaceBytes int
+	Logger       *slog.Logger
+}
+
+// Store is a node's journal, checkpoint and logs.
+type Store struct {
+	Options
+	seed    journal.Seed
+	journal *journal.Journal
+	logs    map[ReplicaID]*Log
+	err     error
+	now     time.Time
+	space   space
+
+	jobs             int
+	finished         chan func()
+	inPlace, flushes chan struct{}
+
+	// next collects records while the round before it is written.
+	next, spare round
+	writing     bool
+	// Rounds count from 1 since Open. The one in next is started+1.
+	started, durable uint64
+
+	unsealed   bool
+	quietTicks int
+
+	checkpoints checkpoints
+}
+
+type round struct {
+	records []byte
+	// logs have appends that wait for the round.
+	logs []*Log
+	// due means that something waits for the round.
+	due bool
+}
+
+func (s *Store) path(names ...string) string {
+	return filepath.Join(append([]string{s.Dir}, names...)...)
+}
+
+func (s *Store) logDir(id ReplicaID) string {
+	return s.path(logsDir, strconv.FormatUint(uint64(id), 10))
+}
+
+// Err is nil until a write or sync fails.
+func (s *Store) Err() error { return s.err }
+
+func (s *Store) fail(err error) {
+	if s.err == nil {
+		s.err = fmt.Errorf("%w: %w", ErrFailed, err)
+		s.Logger.Error("writes have stopped; reads go on", "error", err)
+	}
+}
+
+// Log returns a replica's log, or nil.
+func (s *Store) Log(id ReplicaID) *Log { return s.logs[id] }
+
+// Create adds an empty log. It is durable no later than its first append.
+func (s *Store) Create(id ReplicaID, group uint64, members raftpb.ConfState) *Log {
+	l := s.addLog(id, group, members, segment.State{})
+	s.next.records = appendCreate(s.next.records, l)
+	return l
+}
+
+func (s *Store) addLog(id ReplicaID, group uint64, members raftpb.ConfState, state segment.State) *Log {
+	l := &Log{
+		store: s, id: id, group: group, members: members,
+		segments: segment.Open(s.FS, s.logDir(id), uint64(id), state),
+		untidy:   true,
+	}
+	s.logs[id] = l
+	return l
+}
+
+// Remove deletes a log. A crash before the next checkpoint brings it back.
+func (s *Store) Remove(id ReplicaID) {
+	l := s.logs[id]
+	if l == nil {
+		return
+	}
+	delete(s.logs, id)
+	l.owner = nil
+	l.segments.Close()
+	s.checkpoints.removed = append(s.checkpoints.removed, l)
+	s.checkpoints.dirty, s.checkpoints.soon = true, true
+}
+
+// Finished delivers the part of each job that the owner must run.
+func (s *Store) Finished() <-chan func() { return s.finished }
+
+// Writing reports whether a round is in flight, so that appends would only queue.
+func (s *Store) Writing() bool { return s.writing }
+
+// run starts a job, behind the others that share its limit. then runs only if
+// the store has not failed.
+func (s *Store) run(limit chan struct{}, job func() error, then func()) {
+	s.jobs++
+	go func() {
+		if limit != nil {
+			limit <- struct{}{}
+		}
+		err := job()
+		if limit != nil {
+			<-limit
+		}
+		s.finished <- func() {
+			s.jobs--
+			if err != nil {
+				s.fail(err)
+			}
+			if s.err == nil {
+				then()
+			}
+		}
+	}()
+}
+
+// SetTime tells the store the time, which dates new segments.
+func (s *Store) SetTime(now time.Time) { s.now = now }
+
+// Advance starts the round and the checkpoint that are due.
+func (s *Store) Advance() {
+	if s.err != nil || s.writing {
+		return
+	}
+	if !s.checkpoints.running && (s.checkpoints.due || s.journalFull()) {
+		s.startCheckpoint()
+	}
+	// A full journal holds appends back until the checkpoint has freed the other file.
+	if s.next.due && !s.journalFull() {
+		s.startRound()
+	}
+}
+
+func (s *Store) journalFull() bool {
+	return s.journal.Next().Offset >= min(s.Memory/2, maxJournalFile)
+}
+
+func (s *Store) startRound() {
+	r := s.next
+	s.next = round{records: journal.NewRound(s.spare.records), logs: s.spare.logs[:0]}
+	s.started++
+	s.writing = true
+	// A round that nothing waits for is a seal: it shows that the one before it was whole.
+	if s.unsealed = len(r.logs) > 0; s.unsealed {
+		s.quietTicks = 0
+	}
+	s.run(nil, func() (err error) {
+		r.records, err = s.journal.Write(r.records)
+		return err
+	}, func() {
+		s.writing = false
+		s.durable++
+		for _, l := range r.logs {
+			l.deliver()
+		}
+		clear(r.logs)
+		s.spare = r
+	})
+}
+
+// Settled reports whether Tick has nothing left to do.
+func (s *Store) Settled() bool {
+	return s.err != nil || !s.unsealed && !s.checkpoints.dirty
+}
+
+// Tick seals the journal of an idle node, and paces checkpoints.
+func (s *Store) Tick() {
+	s.quietTicks++
+	if s.unsealed && s.quietTicks > 1 {
+		s.next.due = true
+	}
+	c := &s.checkpoints
+	c.ticks++
+	if c.dirty && (c.soon || c.ticks >= maxCheckpointTicks || s.quietTicks >= idleCheckpointTicks) {
+		c.due = true
+	}
+}
+
+// Close waits for the appends in flight, and leaves a checkpoint and an empty journal.
+func (s *Store) Close() error {
+	s.drain()
+	s.next.due = s.unsealed
+	s.drain()
+	if s.err == nil {
+		// No round follows, so the other file need not be free.
+		s.journal.Switch()
+		s.startCheckpoint()
+		s.drain()
+	}
+	err := s.err
+	if err == nil {
+		err = s.journal.Empty()
+	}
+	return errors.Join(err, s.journal.Close())
+}
+
+func (s *Store) drain() {
+	for s.Advance(); s.jobs > 0; s.Advance() {
+		(<-s.finished)()
+	}
+}
