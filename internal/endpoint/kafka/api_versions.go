@@ -1,0 +1,37 @@
+package kafka
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// apiVersions serves ApiVersions 0 to 4. It names no features, so clients keep
+// to classic groups.
+func apiVersions(_ context.Context, c *client, _ *kmsg.ApiVersionsRequest) kmsg.Response {
+	resp := kmsg.NewPtrApiVersionsResponse()
+	for _, a := range c.server.apis {
+		if a != nil {
+			resp.ApiKeys = append(resp.ApiKeys, a.advertised())
+		}
+	}
+	return resp
+}
+
+// futureAPIVersions answers a version whose body is unknown. The reply has the
+// layout of version 0 and tells the client which versions to try (KIP-511).
+var futureAPIVersions = api{
+	key: kmsg.ApiVersions,
+	answer: func(c *client, call *call) error {
+		resp := kmsg.NewPtrApiVersionsResponse()
+		resp.ErrorCode = kerr.UnsupportedVersion.Code
+		resp.ApiKeys = append(resp.ApiKeys, c.server.apis[kmsg.ApiVersions].advertised())
+		c.reply(header{key: kmsg.ApiVersions, correlationID: call.correlationID}, resp)
+		return nil
+	},
+}
+
+func (a *api) advertised() kmsg.ApiVersionsResponseApiKey {
+	return kmsg.ApiVersionsResponseApiKey{ApiKey: a.key.Int16(), MinVersion: a.min, MaxVersion: a.max}
+}

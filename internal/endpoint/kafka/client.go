@@ -1,0 +1,195 @@
+package kafka
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/broker"
+	"caudal/internal/memory"
+)
+
+// A client is one connection, served by two goroutines. The reader takes
+// requests off the socket, starts the appends of a Produce and queues each as a
+// call. The writer answers the calls in order, and runs every other handler.
+//
+// After queueing such a handler's call the reader waits for it before it goes
+// beyond the first byte of the next request. That keeps effects in order, lets
+// the two share the fields below without a lock, and leaves requests behind a
+// long poll in the socket, where they cost no memory.
+type client struct {
+	server   *Server
+	listener Listener
+	host     string          // the remote IP address
+	clientID string          // of the request being handled
+	session  *broker.Session // nil until authenticated
+	sasl     saslState
+
+	transport *transport
+	in        *bufio.Reader // the reader's
+	out       []byte        // the writer's: replies not yet sent, in a pooled buffer
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	cause  sync.Once // logs why the connection ends
+
+	calls   chan *call    // in request order; the writer holds one more, and the reader waits when it is full
+	wake    chan struct{} // a call may have become ready
+	handled chan struct{} // a handler has returned
+
+	// What the watchdog reads.
+	loggingIn, reading, writing, quiet stopwatch
+	inFlight, leases                   atomic.Int32
+}
+
+// A header is what a reply needs to know of its request.
+type header struct {
+	key           kmsg.Key
+	version       int16
+	flexible      bool // compact lengths and tagged fields (KIP-482)
+	correlationID int32
+}
+
+// A call is a request on its way from the reader to the writer.
+type call struct {
+	header
+	client  *client
+	api     *api
+	body    []byte
+	request kmsg.Request // decoded from body, except for Produce
+	produce produceState
+
+	lease  memory.Lease
+	leased bool
+	ready  atomic.Bool // the writer may take it
+}
+
+var callPool = sync.Pool{New: func() any { return new(call) }}
+
+func newClient(s *Server, socket net.Conn, listener Listener) *client {
+	c := &client{
+		server:    s,
+		listener:  listener,
+		transport: newTransport(socket, listener.TLS),
+		calls:     make(chan *call, maxPipelineDepth-1),
+		wake:      make(chan struct{}, 1),
+		handled:   make(chan struct{}, 1),
+	}
+	c.host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
+	c.in = bufio.NewReaderSize(c.transport.stream, lengthSize+smallRequestBytes)
+	c.ctx, c.cancel = context.WithCancel(s.ctx)
+	c.quiet.start(s.now())
+	if _, err := s.broker.Anonymous(); err != nil {
+		c.loggingIn.start(s.now())
+	}
+	return c
+}
+
+func (c *client) serve() {
+	var writer sync.WaitGroup
+	writer.Go(c.writeReplies)
+	c.logEnd(c.readRequests())
+	c.reading.stop()
+	c.cancel()
+	close(c.calls)
+	c.wakeWriter()
+	writer.Wait()
+	c.transport.finish()
+}
+
+func (c *client) wakeWriter() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// stopReading lets the connection end once the calls in flight are answered.
+func (c *client) stopReading() {
+	c.cancel()
+	_ = c.transport.SetReadDeadline(time.Unix(1, 0)) // fails only if already closed
+}
+
+// abort ends the connection without the replies that are left.
+func (c *client) abort(cause error) {
+	c.logEnd(cause)
+	c.cancel()
+	_ = c.transport.Close()
+}
+
+func (c *client) logEnd(cause error) {
+	c.cause.Do(func() {
+		level := slog.LevelInfo
+		_, network := errors.AsType[*net.OpError](cause)
+		if network || errors.Is(cause, io.EOF) || errors.Is(cause, context.Canceled) || errors.Is(cause, errIdle) {
+			level = slog.LevelDebug
+		}
+		c.server.logger.Log(context.Background(), level, "closing a Kafka connection",
+			"listener", c.listener.Name, "client", c.transport.RemoteAddr().String(), "reason", cause)
+	})
+}
+
+func (c *client) newCall() *call {
+	call := callPool.Get().(*call)
+	call.client, call.lease = c, c.server.budget.Lease()
+	c.inFlight.Add(1)
+	return call
+}
+
+// charge draws n bytes on the budget, and waits for them if need be. That wait
+// is not the client's fault, so it does not count as a stall.
+func (call *call) charge(n int) error {
+	call.client.reading.stop()
+	if err := call.lease.Grow(call.client.ctx, n); err != nil {
+		return err
+	}
+	call.markLeased()
+	return nil
+}
+
+func (call *call) chargeIfSpare(n int) bool {
+	granted := call.lease.GrowIfSpare(n)
+	if granted {
+		call.markLeased()
+	}
+	return granted
+}
+
+func (call *call) markLeased() {
+	if !call.leased {
+		call.leased = true
+		call.client.leases.Add(1)
+	}
+}
+
+func (call *call) refund() {
+	if call.leased {
+		call.leased = false
+		call.lease.Shrink(0)
+		call.client.leases.Add(-1)
+	}
+}
+
+func (call *call) markReady() {
+	c := call.client // the writer may recycle the call as soon as it is ready
+	call.ready.Store(true)
+	c.wakeWriter()
+}
+
+func (c *client) recycle(done *call) {
+	done.refund()
+	c.quiet.start(c.server.now())
+	c.inFlight.Add(-1)
+	done.produce.reset()
+	done.header, done.client, done.api, done.body, done.request = header{}, nil, nil, nil, nil
+	done.ready.Store(false)
+	callPool.Put(done)
+}

@@ -1,0 +1,226 @@
+package kafka
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"caudal/internal/broker"
+	"caudal/internal/memory"
+	"caudal/internal/partition"
+	"caudal/internal/record"
+)
+
+// Produce 3 to 13. acks=1 means the same as acks=all: the reply follows the sync.
+// With acks=0 there is no reply, and an error closes the connection so that the
+// client refreshes its metadata. The request's timeout is not used, since no
+// other node is waited for.
+const (
+	firstProduceVersion      = 3 // record batches
+	firstProduceStorageError = 4
+	firstProduceLogStart     = 5
+	firstProduceZstd         = 7 // KIP-110
+	firstProduceMessage      = 8 // KIP-467
+	firstFlexibleProduce     = 9
+	firstProduceTopicID      = 13 // KIP-516
+
+	acksNone, acksLeader, acksAll = 0, 1, -1
+)
+
+var (
+	errInvalidAcks  = fmt.Errorf("acks must be 0, 1 or -1: %w", kerr.InvalidRequiredAcks)
+	errEarlyZstd    = fmt.Errorf("%w: zstd needs Produce version %d", record.ErrCodec, firstProduceZstd)
+	errTooManyParts = fmt.Errorf("%w: it names more than %d topics or partitions", errProtocol, maxRequestPartitions)
+)
+
+// produceState is a Produce in flight. Its slices are reused with the call.
+type produceState struct {
+	acks    int16
+	topics  []produceTopic
+	parts   []producePart // of all topics, in order
+	pending atomic.Int32  // appends that are not done
+	pinned  atomic.Bool   // a failed append may still refer to the request's bytes
+	charged int           // for topics and parts
+}
+
+type produceTopic struct {
+	ref   broker.TopicRef
+	parts int
+}
+
+type producePart struct {
+	partition.Append
+	index int32
+	call  *call
+}
+
+func (p *produceState) reset() {
+	clear(p.topics)
+	clear(p.parts)
+	p.topics, p.parts, p.charged = p.topics[:0], p.parts[:0], 0
+	p.pinned.Store(false)
+}
+
+func (call *call) decodeProduce(d *decoder) error {
+	p := &call.produce
+	d.text() // transactional id, which counts only for transactional batches
+	p.acks = d.Int16()
+	d.Int32() // timeout
+
+	topics := d.arrayLen()
+	if err := call.makeRoom(topics, 0); err != nil {
+		return err
+	}
+	for ; topics > 0 && d.Ok(); topics-- {
+		var topic produceTopic
+		if call.version >= firstProduceTopicID {
+			topic.ref.ID = d.Uuid()
+		} else {
+			topic.ref.Name = string(d.text())
+		}
+		topic.parts = d.arrayLen()
+		if err := call.makeRoom(0, topic.parts); err != nil {
+			return err
+		}
+		for range topic.parts {
+			index, batch := d.Int32(), d.bytes()
+			d.skipTags()
+			p.parts = append(p.parts, producePart{Append: partition.Append{Batch: batch, Start: -1}, index: index, call: call})
+		}
+		d.skipTags()
+		p.topics = append(p.topics, topic)
+	}
+	d.skipTags()
+	if !d.Ok() {
+		return errMalformed
+	}
+	return nil
+}
+
+// makeRoom accounts for entries before they exist, since each is many times
+// larger in memory than the least that it can be on the wire.
+func (call *call) makeRoom(topics, parts int) error {
+	p := &call.produce
+	if topics > maxRequestPartitions || len(p.parts)+parts > maxRequestPartitions {
+		return errTooManyParts
+	}
+	if call.leased {
+		n := topics*int(unsafe.Sizeof(produceTopic{})) + parts*int(unsafe.Sizeof(producePart{}))
+		if err := call.charge(n); err != nil {
+			return err
+		}
+		p.charged += n
+	}
+	p.topics, p.parts = slices.Grow(p.topics, topics), slices.Grow(p.parts, parts)
+	return nil
+}
+
+// startAppends runs on the reader, which keeps a connection's batches in order.
+func (call *call) startAppends() {
+	p := &call.produce
+	p.pending.Store(int32(len(p.parts)) + 1) // the extra one keeps the call ours until the loop ends
+	parts := p.parts
+	for _, topic := range p.topics {
+		for i := range parts[:topic.parts] {
+			part := &parts[i]
+			part.Append.Done = part
+			if err := call.startAppend(topic.ref, part); err != nil {
+				part.Err = err
+				p.pending.Add(-1)
+			}
+		}
+		parts = parts[topic.parts:]
+	}
+	call.appendDone()
+}
+
+func (call *call) startAppend(topic broker.TopicRef, part *producePart) error {
+	p := &call.produce
+	switch {
+	case p.acks != acksNone && p.acks != acksLeader && p.acks != acksAll:
+		return errInvalidAcks
+	case call.version < firstProduceZstd && len(part.Batch) >= record.HeaderSize && part.Batch.Codec() == record.Zstd:
+		return errEarlyZstd
+	}
+	return call.client.session.Produce(topic, part.index, &part.Append)
+}
+
+// Done is called by the partition.
+func (part *producePart) Done() {
+	if part.Err != nil {
+		part.call.produce.pinned.Store(true)
+	}
+	part.call.appendDone()
+}
+
+// appendDone frees the request's bytes after its last append, and not with its
+// reply, which a client can put off for as long as it does not read.
+func (call *call) appendDone() {
+	p := &call.produce
+	if p.pending.Add(-1) > 0 {
+		return
+	}
+	if !p.pinned.Load() {
+		memory.Put(call.body)
+	}
+	call.body = nil
+	for i := range p.parts {
+		p.parts[i].Batch = nil
+	}
+	if call.leased {
+		call.lease.Shrink(p.charged)
+	}
+	call.markReady()
+}
+
+func answerProduce(c *client, call *call) error {
+	p := &call.produce
+	if p.acks == acksNone {
+		for i := range p.parts {
+			if err := p.parts[i].Err; err != nil {
+				return fmt.Errorf("a Produce with acks=0 failed: %w", err)
+			}
+		}
+		return nil
+	}
+	start := c.beginReply(call.header)
+	e := encoder{buf: c.out, flexible: call.flexible}
+	e.length(len(p.topics))
+	parts := p.parts
+	for _, topic := range p.topics {
+		e.topic(topic.ref, call.version >= firstProduceTopicID)
+		e.length(topic.parts)
+		for i := range parts[:topic.parts] {
+			parts[i].encode(&e, call.version)
+		}
+		parts = parts[topic.parts:]
+		e.endStruct()
+	}
+	e.int32(0) // throttle time
+	e.endStruct()
+	c.out = e.buf
+	c.endReply(start, 0)
+	return nil
+}
+
+func (part *producePart) encode(e *encoder, version int16) {
+	offset, appendTime := part.Offset, part.AppendTime
+	if part.Err != nil {
+		offset, appendTime = -1, record.NoTimestamp
+	}
+	e.int32(part.index)
+	e.int16(logErrorCode(part.Err, version >= firstProduceStorageError))
+	e.int64(int64(offset))
+	e.int64(appendTime)
+	if version >= firstProduceLogStart {
+		e.int64(int64(part.Start)) // also with an error: it tells a producer why it is unknown
+	}
+	if version >= firstProduceMessage {
+		e.length(0) // errors of single records
+		e.text(errorMessage(part.Err))
+	}
+	e.endStruct()
+}
