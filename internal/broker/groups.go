@@ -1,0 +1,151 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"caudal/internal/access"
+	"caudal/internal/coordinator/group"
+	"caudal/internal/record"
+)
+
+// group authorizes an operation on a group, and places it in the session's namespace.
+func (s *Session) group(op access.Operation, name string) (group.ID, error) {
+	return group.ID{Namespace: s.Namespace(), Name: name}, s.authorize(op, name)
+}
+
+// Groups lists the namespace's groups in order of name.
+func (s *Session) Groups(ctx context.Context) ([]group.Summary, error) {
+	if err := s.authorize(access.DescribeGroup, ""); err != nil {
+		return nil, err
+	}
+	return s.broker.groups.List(ctx, s.Namespace())
+}
+
+// DescribeGroup gives a group's state and members, or group.ErrNotFound.
+func (s *Session) DescribeGroup(ctx context.Context, name string) (group.Description, error) {
+	id, err := s.group(access.DescribeGroup, name)
+	if err != nil {
+		return group.Description{}, err
+	}
+	return s.broker.groups.Describe(ctx, id)
+}
+
+// DeleteGroup removes a group and its offsets, or reports group.ErrNotFound or
+// group.ErrNotEmpty.
+func (s *Session) DeleteGroup(ctx context.Context, name string) error {
+	id, err := s.group(access.DeleteGroup, name)
+	if err != nil {
+		return err
+	}
+	if err := s.broker.groups.Delete(ctx, id); err != nil {
+		return err
+	}
+	s.audit("deleted a group", "group", name)
+	return nil
+}
+
+// SetGroupOffsets moves a group that has no members, and creates it if need be.
+// It stores all of the offsets or none, and reports group.ErrNotEmpty for an
+// active group. An offset that names no event's epoch has record.NoEpoch.
+func (s *Session) SetGroupOffsets(ctx context.Context, name string, offsets []GroupOffset) error {
+	id, err := s.group(access.UseGroup, name)
+	if err != nil {
+		return err
+	}
+	positions := s.checkPositions(offsets)
+	for _, o := range offsets {
+		if o.Err != nil {
+			return o.Err
+		}
+	}
+	err = s.broker.groups.Commit(ctx, id, group.Caller{Generation: group.NoGeneration}, positions)
+	switch {
+	case errors.Is(err, group.ErrUnknownMember):
+		return group.ErrNotEmpty
+	case err != nil:
+		return err
+	}
+	s.audit("set a group's offsets", "group", name, "partitions", len(positions))
+	return nil
+}
+
+// GroupReport is a group and its progress. Its Partitions method decodes a
+// member's assignment.
+type GroupReport struct {
+	group.Description
+	Progress []GroupProgress // in order of topic and partition
+}
+
+// GroupProgress is a partition that a group has committed in, or has assigned.
+type GroupProgress struct {
+	Topic      string
+	Partition  int32
+	MemberID   string        // who reads it, if anyone
+	Committed  record.Offset // -1 if nothing is
+	Start, End record.Offset // of the partition's log
+	Lag        int64         // End less Committed, at least 0; -1 if nothing is committed
+}
+
+// ReportGroup is DescribeGroup with the lag in each partition that the session may see.
+func (s *Session) ReportGroup(ctx context.Context, name string) (GroupReport, error) {
+	described, err := s.DescribeGroup(ctx, name)
+	if err != nil {
+		return GroupReport{}, err
+	}
+	offsets, err := s.GroupOffsets(ctx, name)
+	if err != nil {
+		return GroupReport{}, err
+	}
+	report := GroupReport{Description: described}
+	for _, row := range joinAssignments(described, offsets) {
+		t, _, err := s.groupPartition(access.DescribeTopic, TopicRef{Name: row.Topic}, row.Partition)
+		if err != nil {
+			continue // an assignment can name any topic, even one that is hidden or gone
+		}
+		p, err := s.partition(t, row.Partition)
+		if err != nil {
+			return GroupReport{}, err
+		}
+		status := p.Status()
+		row.Start, row.End, row.Lag = status.Start, status.End, -1
+		if row.Committed >= 0 {
+			row.Lag = int64(max(row.End-row.Committed, 0))
+		}
+		report.Progress = append(report.Progress, row)
+	}
+	slices.SortFunc(report.Progress, func(a, b GroupProgress) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
+	return report, nil
+}
+
+type namedPartition struct {
+	topic string
+	index int32
+}
+
+// joinAssignments has a row for each partition with an offset, a reader or both.
+func joinAssignments(d group.Description, offsets []GroupOffset) map[namedPartition]GroupProgress {
+	rows := map[namedPartition]GroupProgress{}
+	for _, o := range offsets {
+		rows[namedPartition{o.Topic.Name, o.Partition}] = GroupProgress{
+			Topic: o.Topic.Name, Partition: o.Partition, Committed: o.Offset,
+		}
+	}
+	for _, member := range d.Members {
+		for topic, partitions := range d.Partitions(member) {
+			for _, index := range partitions {
+				row, ok := rows[namedPartition{topic, index}]
+				if !ok {
+					row = GroupProgress{Topic: topic, Partition: index, Committed: group.NoPosition.Offset}
+				}
+				row.MemberID = member.MemberID
+				rows[namedPartition{topic, index}] = row
+			}
+		}
+	}
+	return rows
+}

@@ -1,0 +1,169 @@
+// Package group coordinates consumer groups under Kafka's classic protocol, and
+// keeps their committed offsets.
+//
+// Members join, the leader among them works out who reads what, and a sync
+// hands each member its share. Subscriptions and assignments are opaque bytes,
+// so eager and cooperative consumers and Kafka Connect's workers are all alike.
+//
+// Every generation, assignment and offset is durable before any caller hears
+// of it. After a restart a group carries on from its last generation, and its
+// members' sessions start afresh. docs/format-groups.md lays out the records.
+package group
+
+import (
+	"errors"
+	"time"
+
+	"caudal/internal/record"
+)
+
+// Limits on what a group holds.
+const (
+	MaxNameBytes      = 512 // a group's name, an instance id, a protocol's name or type
+	MaxMembers        = 10_000
+	MaxProtocols      = 32      // offered by one member
+	MaxGroupBytes     = 4 << 20 // each of: all subscriptions, all assignments, one commit
+	MaxOffsetMetadata = 4096
+
+	MinSessionTimeout = 6 * time.Second
+	MaxSessionTimeout = 30 * time.Minute
+)
+
+// Why a request was refused. Any call may also fail with coordinator.ErrUnavailable.
+var (
+	ErrInvalidName           = errors.New("invalid group name")
+	ErrInvalidRequest        = errors.New("invalid group request")
+	ErrInvalidSessionTimeout = errors.New("invalid session timeout")
+	ErrNotFound              = errors.New("no such group")
+	ErrNotEmpty              = errors.New("the group has active members")
+	ErrFull                  = errors.New("the group is full")
+	ErrInconsistentProtocol  = errors.New("the member shares no protocol with the group")
+	ErrMemberIDRequired      = errors.New("join again with the member id given")
+	ErrUnknownMember         = errors.New("no such member in the group")
+	ErrFenced                = errors.New("a newer member has taken over the instance id")
+	ErrIllegalGeneration     = errors.New("not the group's present generation")
+	ErrRebalancing           = errors.New("the group is rebalancing")
+	ErrMetadataTooLarge      = errors.New("the offset's metadata is too large")
+	ErrCommitTooLarge        = errors.New("the commit is too large")
+	ErrSubscribed            = errors.New("the group is subscribed to the topic")
+)
+
+// ID names a group.
+type ID struct{ Namespace, Name string }
+
+// State is where a group stands in the round of a rebalance. The values are stored.
+type State int8
+
+// A group goes from Empty or Stable through both stages of a rebalance.
+const (
+	Empty               State = 0 // it has no members
+	PreparingRebalance  State = 1 // it waits for its members to join
+	CompletingRebalance State = 2 // it waits for the leader's assignment
+	Stable              State = 3
+)
+
+// String is Kafka's name for the state.
+func (s State) String() string {
+	return [...]string{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable"}[s]
+}
+
+// NoGeneration is the generation of a caller who is not a member.
+const NoGeneration = -1
+
+// Identity says which member is calling. Only a static member has an instance id.
+type Identity struct{ MemberID, InstanceID string }
+
+// Caller is a member, and the generation that it believes to be the present one.
+type Caller struct {
+	Identity
+	Generation int32
+}
+
+// Protocol is one way of assigning that a member offers, with its subscription.
+type Protocol struct {
+	Name     string
+	Metadata []byte
+}
+
+// Profile is what a member says of itself when it joins.
+type Profile struct {
+	ClientID, ClientHost             string
+	SessionTimeout, RebalanceTimeout time.Duration
+	Protocols                        []Protocol // best first
+}
+
+// JoinRequest asks for a place in the next generation. A newcomer has no member id.
+type JoinRequest struct {
+	Identity
+	Profile
+	ProtocolType string
+	// RequireMemberID first sends a dynamic newcomer back with its id, so that
+	// a client that retries leaves no ghosts in the group (KIP-394).
+	RequireMemberID bool
+	// CanSkipAssignment says that the client understands JoinResult.SkipAssignment.
+	CanSkipAssignment bool
+}
+
+// JoinResult is a member's place in a generation. With ErrMemberIDRequired,
+// only MemberID is set.
+type JoinResult struct {
+	MemberID, Leader       string
+	Generation             int32
+	ProtocolType, Protocol string
+	Members                []Member // for the leader alone
+	SkipAssignment         bool     // the leader is back, and its last assignment stands (KIP-814)
+}
+
+// SyncRequest asks for the caller's assignment. The leader's carries everyone's.
+type SyncRequest struct {
+	Caller
+	ProtocolType, Protocol *string           // checked if given
+	Assignments            map[string][]byte // by member id
+}
+
+// SyncResult is one member's assignment.
+type SyncResult struct {
+	ProtocolType, Protocol string
+	Assignment             []byte
+}
+
+// Member describes one member. Its bytes must not be changed.
+type Member struct {
+	Identity
+	ClientID, ClientHost string
+	Metadata, Assignment []byte
+}
+
+// Summary is a group's line in a list.
+type Summary struct {
+	Name         string
+	State        State
+	ProtocolType string // empty if the group has only ever stored offsets
+	MemberCount  int
+}
+
+// Description is a group and its members, in the order of their ids. The
+// protocol, metadata and assignments are given only while the group is Stable.
+type Description struct {
+	Summary
+	Generation int32
+	Protocol   string
+	Members    []Member
+}
+
+// Partition names a partition by its topic's id, so that a new topic does not
+// inherit the offsets of an old one with the same name.
+type Partition struct {
+	Topic [16]byte
+	Index int32
+}
+
+// Position is how far a group has read in one partition.
+type Position struct {
+	Offset      record.Offset // of the next event to read
+	LeaderEpoch record.Epoch
+	Metadata    string
+}
+
+// NoPosition stands for a partition in which a group has committed nothing.
+var NoPosition = Position{Offset: -1, LeaderEpoch: record.NoEpoch}

@@ -1,0 +1,169 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+type group struct {
+	id      ID
+	machine *machine
+	membership
+	stored    []byte // the value of the last group record, which a rebalance runs ahead of
+	positions map[Partition]committed
+
+	// pending holds the ids given to newcomers that have yet to come back with
+	// them, and when each lapses.
+	pending map[string]time.Time
+
+	// Deadlines, zero while they do not apply.
+	joinBy    time.Time // the end of PreparingRebalance
+	gatherBy  time.Time // how far newcomers can push joinBy in a group that was empty
+	syncBy    time.Time // members that have not asked for their assignment are removed
+	discardAt time.Time
+
+	alarm      time.Time // no deadline of the group or its members is earlier
+	alarmIndex int
+}
+
+// membership is what a group record holds, and indexes over it.
+type membership struct {
+	state                  State
+	generation             int32
+	protocolType, protocol string
+	leader                 string
+	storedAt               time.Time
+	members                map[string]*member
+
+	instances map[string]*member // static members
+	support   map[string]int     // how many members offer each protocol
+	bytes     int                // the sum of the members' sizes
+	joined    int                // how many members wait for the next generation
+}
+
+type member struct {
+	Identity
+	Profile
+	assignment []byte
+
+	expires  time.Time
+	newcomer bool // it has not been in any generation yet
+	owesSync bool
+	joining  joinReply // set while its join waits
+	syncing  syncReply // set while its sync waits
+}
+
+func (g *group) resetMembership() {
+	g.membership = membership{
+		members: map[string]*member{}, instances: map[string]*member{}, support: map[string]int{},
+	}
+}
+
+func (g *group) summary() Summary {
+	return Summary{Name: g.id.Name, State: g.state, ProtocolType: g.protocolType, MemberCount: len(g.members)}
+}
+
+func (g *group) sortedMembers() []*member {
+	return slices.SortedFunc(maps.Values(g.members), func(a, b *member) int {
+		return cmp.Compare(a.MemberID, b.MemberID)
+	})
+}
+
+// identify finds a member, and tells a static one if it has been replaced.
+func (g *group) identify(who Identity) (*member, error) {
+	mem := g.members[who.MemberID]
+	if who.InstanceID != "" {
+		mem = g.instances[who.InstanceID]
+	}
+	switch {
+	case mem == nil:
+		return nil, ErrUnknownMember
+	case mem.MemberID != who.MemberID:
+		return nil, ErrFenced
+	}
+	return mem, nil
+}
+
+func (g *group) add(mem *member) {
+	g.members[mem.MemberID] = mem
+	if mem.InstanceID != "" {
+		g.instances[mem.InstanceID] = mem
+	}
+	g.tally(mem, +1)
+}
+
+// remove takes a member out, and gives the reason to any call that it has waiting.
+func (g *group) remove(st *step, mem *member, reason error) {
+	g.answerJoin(st, mem, JoinResult{}, reason)
+	mem.failSync(st, reason)
+	g.tally(mem, -1)
+	delete(g.members, mem.MemberID)
+	delete(g.instances, mem.InstanceID)
+}
+
+func (g *group) update(mem *member, p Profile) {
+	g.tally(mem, -1)
+	mem.Profile = p
+	g.tally(mem, +1)
+}
+
+func (g *group) tally(mem *member, sign int) {
+	g.bytes += sign * sizeOf(mem.Identity, mem.Profile)
+	for i, p := range mem.Protocols {
+		if mem.rank(p.Name) != i {
+			continue // offered twice
+		}
+		if g.support[p.Name] += sign; g.support[p.Name] == 0 {
+			delete(g.support, p.Name)
+		}
+	}
+}
+
+// sizeOf is what a member counts towards MaxGroupBytes.
+func sizeOf(who Identity, p Profile) int {
+	size := len(who.MemberID) + len(who.InstanceID) + len(p.ClientID) + len(p.ClientHost)
+	for _, protocol := range p.Protocols {
+		size += len(protocol.Name) + len(protocol.Metadata)
+	}
+	return size
+}
+
+// rank is a protocol's place among those offered, or -1.
+func (p Profile) rank(protocol string) int {
+	return slices.IndexFunc(p.Protocols, func(offered Protocol) bool { return offered.Name == protocol })
+}
+
+func (mem *member) describe(protocol string) Member {
+	described := Member{
+		Identity: mem.Identity, ClientID: mem.ClientID, ClientHost: mem.ClientHost, Assignment: mem.assignment,
+	}
+	if i := mem.rank(protocol); i >= 0 {
+		described.Metadata = mem.Protocols[i].Metadata
+	}
+	return described
+}
+
+// awaitJoin parks a join. One that the member had parked before comes from a
+// connection that it has given up on.
+func (g *group) awaitJoin(st *step, mem *member, reply joinReply) {
+	g.answerJoin(st, mem, JoinResult{}, ErrRebalancing)
+	mem.joining = reply
+	g.joined++
+}
+
+func (g *group) answerJoin(st *step, mem *member, result JoinResult, err error) {
+	if mem.joining != nil {
+		mem.joining.Send(st, result, err)
+		mem.joining = nil
+		g.joined--
+	}
+}
+
+func (mem *member) failSync(st *step, err error) {
+	if mem.syncing != nil {
+		mem.syncing.Fail(st, err)
+		mem.syncing = nil
+	}
+}

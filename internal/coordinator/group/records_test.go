@@ -1,0 +1,106 @@
+package group
+
+import (
+	"encoding/hex"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"caudal/internal/coordinator"
+)
+
+func fromHex(fields string) []byte {
+	b, err := hex.DecodeString(strings.Join(strings.Fields(fields), ""))
+	if err != nil {
+		panic(err)
+	}
+	return b
+}
+
+// These are spelled out from docs/format-groups.md. Released bytes never change.
+var (
+	goldenGroup = coordinator.Record{
+		Key: fromHex("01 036e73 0267"),
+		Value: fromHex(`01 03 00000001 0000019b76daa800 09636f6e73756d6572 0672616e6765 026d
+			02 026d 0269 0263 0268 00002710 00007530 02 0672616e6765 0273 0261`),
+	}
+	goldenPosition = coordinator.Record{
+		Key:   fromHex("02 036e73 0267 74000000000000000000000000000000 00000007"),
+		Value: fromHex("01 000000000000002a 00000003 0000019b76daa800 056e6f7465"),
+	}
+)
+
+func TestRecordsHaveTheDocumentedLayout(t *testing.T) {
+	id, caller := ID{"ns", "g"}, Caller{Identity{"m", "i"}, 1}
+	positions := map[Partition]Position{{topicID("t"), 7}: {42, 3, "note"}}
+	w := newWorld(0)
+	w.step(func(st *step) {
+		w.machine.join(st, id, JoinRequest{
+			Identity: Identity{InstanceID: "i"}, ProtocolType: "consumer",
+			Profile: Profile{"c", "h", 10 * time.Second, 30 * time.Second, []Protocol{{"range", []byte("s")}}},
+		}, "m", func(JoinResult, error) {})
+		w.machine.sync(st, id, SyncRequest{Caller: caller, Assignments: map[string][]byte{"m": []byte("a")}}, func(SyncResult, error) {})
+		if err := w.machine.commit(st, id, caller, positions); err != nil {
+			t.Fatal(err)
+		}
+	})
+	golden := []coordinator.Record{goldenGroup, goldenPosition}
+	if got := w.log[1:]; !reflect.DeepEqual(got, golden) {
+		t.Errorf("wrote\n%x\nwant\n%x", got, golden)
+	}
+
+	loaded := w.load(golden)
+	want := Description{Summary{"g", Stable, "consumer", 1}, 1, "range", []Member{{caller.Identity, "c", "h", []byte("s"), []byte("a")}}}
+	if got, err := loaded.describe(id); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("read %+v, %v", got, err)
+	}
+	if got := loaded.positions(id, nil); !reflect.DeepEqual(got, positions) {
+		t.Errorf("read %+v", got)
+	}
+}
+
+func TestDamagedAndFutureRecordsAreRefused(t *testing.T) {
+	variants := func(good []byte) [][]byte {
+		bad := [][]byte{append(slices.Clone(good), 0), append([]byte{9}, good[1:]...)}
+		for n := range good {
+			bad = append(bad, good[:n])
+		}
+		return bad
+	}
+	var records []coordinator.Record
+	for _, good := range []coordinator.Record{goldenGroup, goldenPosition} {
+		for _, key := range variants(good.Key) {
+			records = append(records, coordinator.Record{Key: key, Value: good.Value})
+		}
+		for _, value := range variants(good.Value) {
+			records = append(records, coordinator.Record{Key: good.Key, Value: value})
+		}
+	}
+	for _, r := range records {
+		if err := newWorld(0).machine.Replay(r); !errors.Is(err, errMalformed) {
+			t.Errorf("%x: got %v", r, err)
+		}
+	}
+}
+
+// A record that Replay accepts must give a group that can run to its end.
+func FuzzReplay(f *testing.F) {
+	f.Add(goldenGroup.Key, goldenGroup.Value)
+	f.Add(goldenPosition.Key, goldenPosition.Value)
+	f.Fuzz(func(t *testing.T, key, value []byte) {
+		w := newWorld(0)
+		if w.machine.Replay(coordinator.Record{Key: key, Value: value}) != nil {
+			return
+		}
+		w.machine.Start(w.now)
+		w.wait(30 * 24 * time.Hour)
+		for _, g := range w.machine.groups {
+			if g.state != Empty {
+				t.Errorf("the group is still %s", g.state)
+			}
+		}
+	})
+}

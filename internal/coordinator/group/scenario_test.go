@@ -1,0 +1,262 @@
+package group
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/coordinator"
+	"caudal/internal/record"
+)
+
+// TestScenarios plays the files in testdata/scenarios. To accept new output, run
+//
+//	go test ./internal/coordinator/group -run Scenarios -rewrite
+//
+// Each command's first word names a client. As real ones do, it remembers its
+// member id and generation from its last join, unless id= or gen= is given.
+// Sessions last 10 s and rebalances 30 s.
+func TestScenarios(t *testing.T) {
+	datadriven.Walk(t, "testdata/scenarios", func(t *testing.T, path string) {
+		s := &scenario{world: newWorld(0), clients: map[string]*Caller{}}
+		s.observe = s.printRecords
+		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
+			s.out.Reset()
+			s.began = s.now
+			s.run(command{t, d})
+			return s.out.String()
+		})
+	})
+}
+
+var scenarioGroup = ID{"default", "billing"}
+
+type scenario struct {
+	*world
+	clients map[string]*Caller
+	began   time.Time
+	out     strings.Builder
+}
+
+type command struct {
+	t *testing.T
+	*datadriven.TestData
+}
+
+func (c command) subject() string { return c.CmdArgs[0].Key }
+
+func (c command) list(key string, fallback ...string) []string {
+	if arg, ok := c.Arg(key); ok {
+		return arg.Vals
+	}
+	return fallback
+}
+
+func (c command) text(key, fallback string) string { return c.list(key, fallback)[0] }
+
+func (c command) duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		c.Fatalf(c.t, "%v", err)
+	}
+	return d
+}
+
+func (c command) number(text string) int {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		c.Fatalf(c.t, "%v", err)
+	}
+	return n
+}
+
+func (s *scenario) printf(format string, args ...any) {
+	if s.now.After(s.began) {
+		fmt.Fprintf(&s.out, "after %s: ", s.now.Sub(s.began))
+	}
+	fmt.Fprintf(&s.out, format+"\n", args...)
+}
+
+func (s *scenario) printOutcome(err error) {
+	if err == nil {
+		s.printf("ok")
+		return
+	}
+	s.printf("error: %v", err)
+}
+
+func (s *scenario) printRecords(st *step) {
+	for _, r := range st.Records {
+		alone := s.load([]coordinator.Record{r})
+		g := alone.groups[scenarioGroup]
+		switch {
+		case r.Value == nil && r.Key[0] == groupKind:
+			s.printf("store: no group")
+		case r.Value == nil:
+			s.printf("store: one position less")
+		case r.Key[0] == groupKind:
+			s.printf("store: %s, generation %d, members %v", g.state, g.generation, slices.Sorted(maps.Keys(g.members)))
+		default:
+			s.printf("store: %s", formatPositions(alone.positions(scenarioGroup, nil)))
+		}
+	}
+}
+
+func (s *scenario) caller(c command) Caller {
+	known := s.clients[c.subject()]
+	if known == nil {
+		known = &Caller{Generation: NoGeneration}
+		s.clients[c.subject()] = known
+	}
+	known.InstanceID = c.text("instance", known.InstanceID)
+	return Caller{
+		Identity:   Identity{MemberID: c.text("id", known.MemberID), InstanceID: known.InstanceID},
+		Generation: int32(c.number(c.text("gen", fmt.Sprint(known.Generation)))),
+	}
+}
+
+func (s *scenario) run(c command) {
+	switch c.Cmd {
+	case "initial-delay":
+		s.initialDelay = c.duration(c.subject())
+		s.restart()
+	case "wait":
+		s.wait(c.duration(c.subject()))
+	case "restart":
+		s.restart()
+	case "compact":
+		s.compact()
+		s.printf("the log has %d records", len(s.log))
+	case "delete-topic":
+		s.deleted[topicID(c.subject())] = true
+	case "alarm":
+		s.printf("set: %t", !s.machine.Deadline().IsZero())
+	case "describe":
+		s.describe()
+	case "positions":
+		s.printf("%s", cmp.Or(formatPositions(s.machine.positions(scenarioGroup, nil)), "none"))
+	default:
+		s.step(func(st *step) { s.request(st, c) })
+	}
+}
+
+func (s *scenario) request(st *step, c command) {
+	then := func(reply func()) { st.Replies = append(st.Replies, reply) }
+	answer := func(err error) { then(func() { s.printOutcome(err) }) }
+	switch c.Cmd {
+	case "join":
+		s.join(st, c)
+	case "sync":
+		s.sync(st, c)
+	case "heartbeat":
+		answer(s.machine.heartbeat(st, scenarioGroup, s.caller(c)))
+	case "leave":
+		outcomes, err := s.machine.leave(st, scenarioGroup, []Identity{s.caller(c).Identity})
+		answer(cmp.Or(err, outcomes[0]))
+	case "commit":
+		position := Position{Offset: record.Offset(c.number(c.text("offset", ""))), Metadata: c.text("metadata", "")}
+		p := Partition{Topic: topicID(c.text("topic", "orders"))}
+		answer(s.machine.commit(st, scenarioGroup, s.caller(c), map[Partition]Position{p: position}))
+	case "delete-positions":
+		spared, err := s.machine.deletePositions(st, scenarioGroup, map[string][]Partition{c.subject(): {{Topic: topicID(c.subject())}}})
+		if spared[c.subject()] {
+			err = ErrSubscribed
+		}
+		answer(err)
+	case "delete":
+		answer(s.machine.delete(st, scenarioGroup))
+	case "list":
+		groups := s.machine.list(st, c.subject())
+		then(func() { s.printf("%+v", groups) })
+	default:
+		c.Fatalf(c.t, "unknown command")
+	}
+}
+
+func (s *scenario) join(st *step, c command) {
+	name := c.subject()
+	r := JoinRequest{
+		Identity: s.caller(c).Identity,
+		Profile: Profile{
+			SessionTimeout:   c.duration(c.text("session", "10s")),
+			RebalanceTimeout: c.duration(c.text("rebalance", "30s")),
+		},
+		ProtocolType:    c.text("type", ConsumerProtocol),
+		RequireMemberID: c.HasArg("needs-id"), CanSkipAssignment: c.HasArg("can-skip"),
+	}
+	subscription := kmsg.ConsumerMemberMetadata{Topics: c.list("topics", "orders"), UserData: []byte(c.text("owns", ""))}
+	metadata := subscription.AppendTo(nil)
+	if c.HasArg("opaque") {
+		metadata = []byte("?")
+	}
+	for _, protocol := range c.list("protocols", "range") {
+		r.Protocols = append(r.Protocols, Protocol{protocol, metadata})
+	}
+	s.machine.join(st, scenarioGroup, r, name, func(result JoinResult, err error) {
+		client := s.clients[name]
+		client.MemberID = cmp.Or(result.MemberID, client.MemberID)
+		if err != nil {
+			s.printf("%s's join: error: %v", name, err)
+			return
+		}
+		client.Generation = result.Generation
+		line := fmt.Sprintf("%s's join: generation %d, %s, leader %s", name, result.Generation, result.Protocol, result.Leader)
+		for _, m := range result.Members {
+			line += " +" + m.MemberID
+		}
+		if result.SkipAssignment {
+			line += ", skip the assignment"
+		}
+		s.printf("%s", line)
+	})
+}
+
+func (s *scenario) sync(st *step, c command) {
+	name := c.subject()
+	r := SyncRequest{Caller: s.caller(c), Assignments: map[string][]byte{}}
+	if c.HasArg("protocol") {
+		r.Protocol = new(c.text("protocol", ""))
+	}
+	for _, share := range c.list("assign") {
+		member, assignment, _ := strings.Cut(share, ":")
+		r.Assignments[member] = []byte(assignment)
+	}
+	s.machine.sync(st, scenarioGroup, r, func(result SyncResult, err error) {
+		if err != nil {
+			s.printf("%s's sync: error: %v", name, err)
+			return
+		}
+		s.printf("%s's sync: [%s]", name, result.Assignment)
+	})
+}
+
+func (s *scenario) describe() {
+	d, err := s.machine.describe(scenarioGroup)
+	if err != nil {
+		s.printOutcome(err)
+		return
+	}
+	line := fmt.Sprintf("%s, generation %d, type %q, protocol %q", d.State, d.Generation, d.ProtocolType, d.Protocol)
+	for _, m := range d.Members {
+		line += fmt.Sprintf(" %s=[%s]", m.MemberID, m.Assignment)
+	}
+	s.printf("%s", line)
+}
+
+func formatPositions(positions map[Partition]Position) string {
+	var parts []string
+	for _, p := range slices.SortedFunc(maps.Keys(positions), Partition.compare) {
+		topic := bytes.TrimRight(p.Topic[:], "\x00")
+		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s at %d %s", topic, positions[p].Offset, positions[p].Metadata)))
+	}
+	return strings.Join(parts, ", ")
+}

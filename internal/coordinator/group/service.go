@@ -1,0 +1,145 @@
+package group
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"caudal/internal/coordinator"
+	"caudal/internal/partition"
+)
+
+// Options configure a Service.
+type Options struct {
+	// Partitions store the groups. Their number and order must never change.
+	Partitions []*partition.Partition
+	Logger     *slog.Logger
+	// InitialRebalanceDelay is how long an empty group waits for more members
+	// after its first, so that a fleet that starts together rebalances once.
+	InitialRebalanceDelay time.Duration
+	// TopicExists must not block. Offsets of a topic that it denies are deleted.
+	TopicExists func(id [16]byte) bool
+}
+
+// Service is every group of every namespace. It is safe for concurrent use, and
+// keeps the byte slices of the requests that it is given.
+type Service struct {
+	runtime *coordinator.Runtime[*machine]
+}
+
+// Open returns at once. Calls wait for their group to be loaded.
+func Open(o Options) (*Service, error) {
+	if len(o.Partitions) == 0 {
+		return nil, errors.New("there are no partitions to store groups in")
+	}
+	create := func() *machine { return newMachine(o.InitialRebalanceDelay, o.TopicExists) }
+	return &Service{coordinator.Start(o.Partitions, create, o.Logger.With("coordinator", "groups"))}, nil
+}
+
+// Close ends the calls that are waiting. It must come before the partitions close.
+func (s *Service) Close() { s.runtime.Close() }
+
+func (s *Service) shard(id ID) *coordinator.Shard[*machine] {
+	return s.runtime.Shard(id.Namespace, id.Name)
+}
+
+// do runs an operation whose only answer is an error.
+func (s *Service) do(ctx context.Context, id ID, operation func(*machine, *step) error) error {
+	_, err := coordinator.Do(ctx, s.shard(id), func(m *machine, st *step) (struct{}, error) {
+		return struct{}{}, operation(m, st)
+	})
+	return err
+}
+
+// Join waits until the caller has a place in a generation.
+func (s *Service) Join(ctx context.Context, id ID, r JoinRequest) (JoinResult, error) {
+	freshID := newMemberID(r)
+	return coordinator.Await(ctx, s.shard(id), func(m *machine, st *step, reply joinReply) {
+		m.join(st, id, r, freshID, reply)
+	})
+}
+
+// newMemberID starts with a name that people will know. Assignors sort members
+// by id, and Kafka's clients expect a static member's to start with its instance id.
+func newMemberID(r JoinRequest) string {
+	name := r.InstanceID
+	if name == "" {
+		name = strings.ToValidUTF8(r.ClientID[:min(len(r.ClientID), MaxNameBytes)], "")
+	}
+	return fmt.Sprintf("%s-%s", name, strings.ToLower(rand.Text()))
+}
+
+// Sync waits until the leader has given the caller its assignment.
+func (s *Service) Sync(ctx context.Context, id ID, r SyncRequest) (SyncResult, error) {
+	return coordinator.Await(ctx, s.shard(id), func(m *machine, st *step, reply syncReply) {
+		m.sync(st, id, r, reply)
+	})
+}
+
+// Heartbeat renews a member's session. ErrRebalancing tells it to join again.
+func (s *Service) Heartbeat(ctx context.Context, id ID, c Caller) error {
+	return s.do(ctx, id, func(m *machine, st *step) error { return m.heartbeat(st, id, c) })
+}
+
+// Leave removes members, and gives the outcome for each. A static member may be
+// named by its instance id alone.
+func (s *Service) Leave(ctx context.Context, id ID, members []Identity) ([]error, error) {
+	return coordinator.Do(ctx, s.shard(id), func(m *machine, st *step) ([]error, error) {
+		return m.leave(st, id, members)
+	})
+}
+
+// Commit stores all of the positions or none. A caller with NoGeneration may
+// commit while the group has no members, and creates the group if need be.
+func (s *Service) Commit(ctx context.Context, id ID, c Caller, positions map[Partition]Position) error {
+	return s.do(ctx, id, func(m *machine, st *step) error { return m.commit(st, id, c, positions) })
+}
+
+// Positions gives what a group has committed in these partitions, or in all if
+// they are nil. An unknown group has committed nothing.
+func (s *Service) Positions(ctx context.Context, id ID, partitions []Partition) (map[Partition]Position, error) {
+	return coordinator.Do(ctx, s.shard(id), func(m *machine, _ *step) (map[Partition]Position, error) {
+		return m.positions(id, partitions), nil
+	})
+}
+
+// DeletePositions forgets positions, listed under their topics' names. It
+// spares the topics that a member is subscribed to, and returns those.
+func (s *Service) DeletePositions(ctx context.Context, id ID, topics map[string][]Partition) (map[string]bool, error) {
+	return coordinator.Do(ctx, s.shard(id), func(m *machine, st *step) (map[string]bool, error) {
+		return m.deletePositions(st, id, topics)
+	})
+}
+
+// Describe gives a group's state and members.
+func (s *Service) Describe(ctx context.Context, id ID) (Description, error) {
+	return coordinator.Do(ctx, s.shard(id), func(m *machine, _ *step) (Description, error) {
+		return m.describe(id)
+	})
+}
+
+// List gives a namespace's groups in the order of their names.
+func (s *Service) List(ctx context.Context, namespace string) ([]Summary, error) {
+	var all []Summary
+	for _, shard := range s.runtime.Shards() {
+		some, err := coordinator.Do(ctx, shard, func(m *machine, st *step) ([]Summary, error) {
+			return m.list(st, namespace), nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, some...)
+	}
+	slices.SortFunc(all, func(a, b Summary) int { return strings.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// Delete removes a group that has no members, and its positions.
+func (s *Service) Delete(ctx context.Context, id ID) error {
+	return s.do(ctx, id, func(m *machine, st *step) error { return m.delete(st, id) })
+}

@@ -1,0 +1,77 @@
+// Package coordinator runs deterministic state machines over internal
+// partitions, one machine to a partition. The pair is a shard.
+//
+// An operation runs alone on its shard. It is given the time, changes the
+// machine, and yields keyed records and replies. The runtime promises:
+//
+//   - An operation's records commit together or not at all, and never without
+//     those of the operations before it.
+//   - No reply leaves until every record yielded so far has committed. That
+//     holds for reads too, and for replies to callers that were left waiting.
+//   - Operations do not wait for the disk. Those that arrive during one write
+//     share the next.
+//   - A failed write or a new leader epoch throws the machine away. Whoever was
+//     waiting gets ErrUnavailable, and the next operation loads a new machine.
+//   - The log stays within a fixed factor of the live state, so loading does not
+//     slow down with the number of operations.
+//   - An idle shard has no goroutine, and no timer but for a machine's deadline.
+package coordinator
+
+import (
+	"errors"
+	"iter"
+	"time"
+)
+
+// ErrUnavailable means that the caller should try again. The operation may or
+// may not have taken effect.
+var ErrUnavailable = errors.New("the coordinator is not available")
+
+// Record sets one key of a machine's durable state, or removes it if Value is
+// nil. The newest record of each key must be enough to rebuild that state,
+// whatever the order of the keys.
+type Record struct{ Key, Value []byte }
+
+// Machine is the state of one shard. Its methods neither block nor read a clock.
+type Machine interface {
+	// Replay applies a record from the log. The bytes are borrowed.
+	Replay(Record) error
+	// Start follows the last Replay. Time-outs count from now.
+	Start(now time.Time)
+	// Deadline is when to call Expire, or zero for never.
+	Deadline() time.Time
+	// Expire acts on every deadline that has come.
+	Expire(*Step)
+	// Tidy removes state that has become useless. It runs before a compaction.
+	Tidy(*Step)
+	// Live yields records that rebuild the present durable state.
+	Live() iter.Seq[Record]
+}
+
+// Step is the input and output of one operation.
+type Step struct {
+	Now     time.Time
+	Records []Record
+	Replies []func()
+}
+
+// Put sets a key. The bytes must not change afterwards.
+func (s *Step) Put(key, value []byte) { s.Records = append(s.Records, Record{key, value}) }
+
+// Delete removes a key.
+func (s *Step) Delete(key []byte) { s.Put(key, nil) }
+
+// Reply answers one caller, once. A machine may keep it for a later step.
+type Reply[T any] func(T, error)
+
+// Send answers when the step has committed. The value must share nothing that
+// the machine goes on to change.
+func (r Reply[T]) Send(s *Step, value T, err error) {
+	s.Replies = append(s.Replies, func() { r(value, err) })
+}
+
+// Fail answers with an error alone.
+func (r Reply[T]) Fail(s *Step, err error) {
+	var none T
+	r.Send(s, none, err)
+}

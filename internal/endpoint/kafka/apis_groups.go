@@ -1,0 +1,74 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"caudal/internal/coordinator"
+	"caudal/internal/coordinator/group"
+)
+
+var groupAPIs = []api{
+	serve(0, 4, findCoordinator),
+	serve(0, 9, joinGroup),
+	serve(0, 5, syncGroup),
+	serve(0, 4, heartbeat),
+	serve(0, 5, leaveGroup),
+	serve(2, 10, offsetCommit),
+	serve(1, 10, offsetFetch),
+	serve(0, 6, describeGroups),
+	serve(0, 5, listGroups),
+	serve(0, 3, deleteGroups),
+	serve(0, 0, offsetDelete),
+}
+
+var groupErrors = []errorMapping{
+	{coordinator.ErrUnavailable, kerr.CoordinatorNotAvailable},
+	{group.ErrInvalidName, kerr.InvalidGroupID},
+	{group.ErrInvalidRequest, kerr.InvalidRequest},
+	{group.ErrInvalidSessionTimeout, kerr.InvalidSessionTimeout},
+	{group.ErrNotFound, kerr.GroupIDNotFound},
+	{group.ErrNotEmpty, kerr.NonEmptyGroup},
+	{group.ErrFull, kerr.GroupMaxSizeReached},
+	{group.ErrInconsistentProtocol, kerr.InconsistentGroupProtocol},
+	{group.ErrMemberIDRequired, kerr.MemberIDRequired},
+	{group.ErrUnknownMember, kerr.UnknownMemberID},
+	{group.ErrFenced, kerr.FencedInstanceID},
+	{group.ErrIllegalGeneration, kerr.IllegalGeneration},
+	{group.ErrRebalancing, kerr.RebalanceInProgress},
+	{group.ErrMetadataTooLarge, kerr.OffsetMetadataTooLarge},
+	{group.ErrCommitTooLarge, kerr.InvalidCommitOffsetSize},
+	{group.ErrSubscribed, kerr.GroupSubscribedToTopic},
+}
+
+func groupIdentity(memberID string, instanceID *string) group.Identity {
+	return group.Identity{MemberID: memberID, InstanceID: emptyIfNull(instanceID)}
+}
+
+func groupCaller(memberID string, instanceID *string, generation int32) group.Caller {
+	return group.Caller{Identity: groupIdentity(memberID, instanceID), Generation: generation}
+}
+
+func emptyIfNull(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}
+
+func nullIfEmpty(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+// firstTimes returns a function that is true once for each key. Answering only
+// the first of a repeated entry keeps a small request from asking for a vast reply.
+func firstTimes[K comparable]() func(K) bool {
+	seen := map[K]bool{}
+	return func(key K) bool {
+		first := !seen[key]
+		seen[key] = true
+		return first
+	}
+}

@@ -1,0 +1,53 @@
+package kafka
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	groupCoordinator       = 0
+	transactionCoordinator = 1
+)
+
+// findCoordinator serves FindCoordinator 0 to 4. Version 4 asks about many keys
+// at once (KIP-699). Later ones are for transactions and share groups.
+func findCoordinator(_ context.Context, c *client, req *kmsg.FindCoordinatorRequest) kmsg.Response {
+	resp := kmsg.NewPtrFindCoordinatorResponse()
+	if req.Version < 4 {
+		found := c.coordinator(req.CoordinatorType, req.CoordinatorKey)
+		resp.ErrorCode, resp.ErrorMessage = found.ErrorCode, found.ErrorMessage
+		resp.NodeID, resp.Host, resp.Port = found.NodeID, found.Host, found.Port
+		return resp
+	}
+	first := firstTimes[string]()
+	for _, key := range req.CoordinatorKeys {
+		if first(key) {
+			resp.Coordinators = append(resp.Coordinators, c.coordinator(req.CoordinatorType, key))
+		}
+	}
+	return resp
+}
+
+func (c *client) coordinator(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
+	found := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}
+	switch kind {
+	case groupCoordinator:
+		node, err := c.session.GroupCoordinator(key)
+		found.ErrorCode, found.ErrorMessage = errorCode(err), errorMessage(err)
+		if err == nil {
+			found.NodeID, found.Host, found.Port = node, c.listener.Host, int32(c.listener.Port)
+		}
+	case transactionCoordinator:
+		// The one code at which both Java and librdkafka stop and show the message.
+		// librdkafka retries most others, and Java words the transactional one itself.
+		found.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+		found.ErrorMessage = new("Caudal does not support transactions: remove transactional.id from the producer's settings")
+	default:
+		found.ErrorCode = kerr.InvalidRequest.Code
+		found.ErrorMessage = new("only consumer groups have a coordinator")
+	}
+	return found
+}
