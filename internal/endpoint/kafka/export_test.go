@@ -40,6 +40,12 @@ func NewProbe(start func()) Probe {
 // Pass returns when the watchdog has acted on the time.
 func (p Probe) Pass(d time.Duration) { p.server.advance(d) }
 
+func (p Probe) LimitConnections(n int) {
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	p.server.maxClients = n
+}
+
 // Activity counts connections.
 type Activity struct {
 	Open, Reading, Writing, Leasing int

@@ -59,14 +59,16 @@ func answerFetch(c *client, call *call) error {
 	if err != nil {
 		return f.send(call, noFetchSession, err)
 	}
+	// The session has all that is still needed, so the worst case of decoding is over.
+	f.Topics, f.ForgottenTopics, f.UnknownTags, call.body = nil, nil, kmsg.Tags{}, nil
+	call.keepCharged(2 * session.bytes) // as much again for the results and the reply
 	f.results = make([]fetchResult, len(session.parts))
 	for i, part := range session.parts {
 		f.results[i].fetchPart = part
 	}
 	if !f.read() && f.MaxWaitMillis > 0 {
-		// Only partitions that exist are waited for, so the request's size no
-		// longer matters, and others may need its memory.
-		f.Topics, f.ForgottenTopics, f.UnknownTags, call.body = nil, nil, kmsg.Tags{}, nil
+		// What it waits for may need the memory. Only partitions that exist
+		// are waited for, which bounds what it holds.
 		call.refund()
 		f.poll()
 	}

@@ -1,14 +1,20 @@
 package kafka_test
 
 import (
+	"bytes"
 	"fmt"
+	"io/fs"
+	"log/slog"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"caudal/internal/node"
 	"caudal/internal/record"
 )
 
@@ -212,4 +218,30 @@ func TestListOffsets(t *testing.T) {
 	twice.Topics = append(twice.Topics, twice.Topics...)
 	wantCode(t, listed(c.roundTrip(twice)).ErrorCode, kerr.InvalidRequest)
 	wantCode(t, listed(c.roundTrip(listOffsetsRequest("other", -1))).ErrorCode, kerr.UnknownTopicOrPartition)
+}
+
+func TestDamageIsAnErrorThatIsLoggedOnce(t *testing.T) {
+	t.Parallel()
+	var log bytes.Buffer
+	n := startNode(t, onDisk(t), func(c *node.Config) { c.Logger = slog.New(slog.NewTextHandler(&log, nil)) })
+	c := dial(t, n.addr)
+	c.createTopic("orders", 1)
+	c.produce("orders", batchOf("precious"))
+	n.stop()
+	must(t, filepath.WalkDir(n.config.DataDir, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(path) != ".seg" {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		must(t, err)
+		return os.WriteFile(path, bytes.ReplaceAll(data, []byte("precious"), []byte("spurious")), 0o600)
+	}))
+	n.start()
+	c = dial(t, n.addr)
+	req := fetchRequest("orders", 0)
+	wantCode(t, c.fetch(req)[0].ErrorCode, kerr.KafkaStorageError)
+	req.Version = 5
+	wantCode(t, c.fetch(req)[0].ErrorCode, kerr.NotLeaderForPartition)
+	n.stop()
+	equal(t, "lines about it", strings.Count(log.String(), `"cannot read a partition" namespace=default topic=orders`), 1)
 }

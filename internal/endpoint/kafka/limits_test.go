@@ -88,9 +88,12 @@ func TestClientThatNeverReadsHoldsNothingAndIsDropped(t *testing.T) {
 	await(t, probe, "its reply is under way", func(a kafka.Activity) bool { return a.Writing == 1 && a.InFlight == 1 })
 	equal(t, "offset", produced(other.roundTrip(bulk("orders", 20)))[0].BaseOffset, 1)
 
-	probe.Pass(kafka.WriteTimeout + time.Second)
-	await(t, probe, "it is dropped", func(a kafka.Activity) bool { return a == kafka.Activity{Open: 1} })
-	equal(t, "events stored", other.endOffset("orders"), 2)
+	must(t, other.Close())
+	await(t, probe, "it is dropped", func(a kafka.Activity) bool {
+		probe.Pass(kafka.WriteTimeout + time.Second) // again and again, since it may not have stalled yet
+		return a == kafka.Activity{}
+	})
+	equal(t, "events stored", dial(t, n.addr).endOffset("orders"), 2)
 }
 
 // The clock stands still here, so nobody is dropped to make room.
@@ -129,10 +132,28 @@ func TestStalledHoldersGiveWayWhenMemoryRunsOut(t *testing.T) {
 	await(t, probe, "a request waits for memory", func(a kafka.Activity) bool { return a.Exhausted && a.Reading == 2 })
 	dial(t, n.addr).produce("orders", batchOf("small requests pass"))
 	probe.Pass(kafka.UrgentTimeout + time.Second)
+	patient.write(small[20:]) // it holds no memory, so it has longer
+	wantCode(t, produced(patient.receive(large))[0].ErrorCode, nil)
+	await(t, probe, "the wait is over", func(a kafka.Activity) bool {
+		probe.Pass(kafka.UrgentTimeout + time.Second) // in case the holder had not stalled yet
+		return !a.Exhausted
+	})
 	hog.wantClosed()
-	equal(t, "offset", produced(c.receive(large))[0].BaseOffset, 1)
-	patient.write(small[20:])
-	equal(t, "offset", produced(patient.receive(large))[0].BaseOffset, 2)
+	equal(t, "offset", produced(c.receive(large))[19].BaseOffset, 0)
+}
+
+func TestStrangersGiveWayAtTheConnectionLimit(t *testing.T) {
+	n, probe := startProbedNode(t, withoutDev)
+	probe.LimitConnections(2)
+	first := dial(t, n.addr)
+	first.login(n.Info().ConnectionString)
+	stranger := dial(t, n.addr)
+	stranger.advertised()
+	second := dial(t, n.addr)
+	wantCode(t, second.login(n.Info().ConnectionString).ErrorCode, nil)
+	stranger.wantClosed()
+	dial(t, n.addr).wantClosed()
+	first.createTopic("orders", 1)
 }
 
 func TestLargeRequestsShareASmallBudget(t *testing.T) {

@@ -170,9 +170,7 @@ func (call *call) appendDone() {
 	for i := range p.parts {
 		p.parts[i].Batch = nil
 	}
-	if call.leased {
-		call.lease.Shrink(p.charged)
-	}
+	call.keepCharged(p.charged)
 	call.markReady()
 }
 

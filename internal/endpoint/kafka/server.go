@@ -56,20 +56,22 @@ type Server struct {
 	serving sync.WaitGroup // the clients
 	drained chan struct{}  // closed by the watchdog after the last client
 
-	mu      sync.Mutex
-	clients map[*client]struct{}
+	mu         sync.Mutex
+	clients    map[*client]struct{}
+	maxClients int
 }
 
 // NewServer returns a server that the caller must shut down.
 func NewServer(o Options) *Server {
 	s := &Server{
-		broker:   o.Broker,
-		budget:   o.Budget,
-		logger:   o.Logger,
-		apis:     newAPITable(dataAPIs, adminAPIs, groupAPIs),
-		drained:  make(chan struct{}),
-		sessions: fetchSessions{byID: map[int32]*fetchSession{}},
-		clients:  map[*client]struct{}{},
+		broker:     o.Broker,
+		budget:     o.Budget,
+		logger:     o.Logger,
+		apis:       newAPITable(dataAPIs, adminAPIs, groupAPIs),
+		drained:    make(chan struct{}),
+		sessions:   fetchSessions{byID: map[int32]*fetchSession{}},
+		clients:    map[*client]struct{}{},
+		maxClients: maxConnections,
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.clock.Store(int64(time.Second))
@@ -122,7 +124,7 @@ func (s *Server) admit(socket net.Conn, listener Listener) {
 // makeRoom reports whether another connection fits. At the limit the oldest one
 // without a login gives way, so that strangers cannot lock clients out.
 func (s *Server) makeRoom() bool {
-	if len(s.clients) < maxConnections {
+	if len(s.clients) < s.maxClients {
 		return true
 	}
 	var oldest *client
@@ -133,7 +135,7 @@ func (s *Server) makeRoom() bool {
 		}
 	}
 	if oldest == nil {
-		s.logger.Warn("refused a Kafka connection", "limit", maxConnections)
+		s.logger.Warn("refused a Kafka connection", "limit", s.maxClients)
 		return false
 	}
 	oldest.abort(errCrowdedOut)
