@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"caudal/internal/endpoint/admin"
+)
+
+// client is a logged-in connection to a server.
+type client struct {
+	*remote
+	server server
+	kafka  *kgo.Client
+	admin  *kadm.Client
+}
+
+// run makes a command's RunE from a function that needs a server. Its context
+// ends after --timeout; a command that streams goes on with cmd.Context.
+func (r *remote) run(do func(ctx context.Context, cmd *cobra.Command, c *client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := r.locate(cmd)
+		if err != nil {
+			return err
+		}
+		c := &client{remote: r, server: s}
+		if c.kafka, err = c.newKafkaClient(); err != nil {
+			return err
+		}
+		defer c.kafka.Close()
+		c.admin = kadm.NewClient(c.kafka)
+
+		ctx, cancel := context.WithTimeout(cmd.Context(), r.timeout)
+		defer cancel()
+		// Other requests would retry for the whole timeout before they told why.
+		if err := c.kafka.Ping(ctx); err != nil {
+			return c.explainConnect(err)
+		}
+		if err = do(ctx, cmd, c, args); errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("the server at %s did not answer within %s: %w", s.kafka.address, r.timeout, err)
+		}
+		return err
+	}
+}
+
+func (c *client) newKafkaClient(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(options,
+		kgo.SeedBrokers(c.server.kafka.address),
+		kgo.ClientID("caudal"),
+		kgo.DisableClientMetrics(),
+		kgo.SASL(plain.Auth{User: "$ConnectionString", Pass: c.server.credential.String()}.AsMechanism()),
+		kgo.Dialer(c.dialKafka),
+	)...)
+}
+
+func (c *client) dialKafka(ctx context.Context, network, address string) (net.Conn, error) {
+	if c.server.local {
+		address = c.server.kafka.address
+	}
+	dialer := &net.Dialer{Timeout: c.timeout}
+	if c.server.kafka.tls == nil {
+		return dialer.DialContext(ctx, network, address)
+	}
+	return (&tls.Dialer{NetDialer: dialer, Config: c.server.kafka.tls}).DialContext(ctx, network, address)
+}
+
+func (c *client) explainConnect(err error) error {
+	address := c.server.kafka.address
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return fmt.Errorf("the server at %s is not trusted; give its tls/ca.pem as --ca-file: %w", address, err)
+	}
+	if errors.Is(err, kerr.SaslAuthenticationFailed) {
+		return fmt.Errorf("the server at %s refused the key: %w", address, err)
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return fmt.Errorf("cannot reach the server at %s; is it running? (%w)", address, failed.Err)
+	}
+	return fmt.Errorf("cannot talk to the server at %s: %w", address, err)
+}
+
+// get decodes an answer of the admin API.
+func (c *client) get(ctx context.Context, path string, into any) error {
+	target := c.server.http
+	if target.address == "" {
+		return errors.New("the server has no HTTP port open")
+	}
+	scheme := "https://"
+	if target.tls == nil {
+		scheme = "http://"
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+target.address+admin.Prefix+path, nil)
+	if err != nil {
+		return err
+	}
+	// Long enough for two clocks that disagree.
+	req.Header.Set("Authorization", c.server.credential.Token(time.Now().Add(time.Hour)))
+	resp, err := (&http.Transport{TLSClientConfig: target.tls, DisableKeepAlives: true}).RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		var failure admin.Failure
+		_ = json.NewDecoder(resp.Body).Decode(&failure) // the status says enough without it
+		return fmt.Errorf("%s answered %s %s", target.address, resp.Status, failure.Error.Message)
+	}
+	return json.NewDecoder(resp.Body).Decode(into)
+}
+
+// refusal words a Kafka error, by the server's own message if it sent one.
+func refusal(action string, err error, message string) error {
+	switch {
+	case err == nil:
+		return nil
+	case message != "":
+		return fmt.Errorf("%s: %s", action, message)
+	}
+	return fmt.Errorf("%s: %w", action, err)
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"caudal/internal/access"
+	"caudal/internal/node"
+)
+
+// remote is how a client command finds its server.
+type remote struct {
+	*globals
+	connectionString string
+	caFile           string
+	timeout          time.Duration
+}
+
+// newClientCommands returns the commands that talk to a server.
+func newClientCommands(g *globals) []*cobra.Command {
+	r := &remote{globals: g}
+	commands := []*cobra.Command{
+		newParentCommand("topic", "Manage topics",
+			newTopicCreateCommand(r), newTopicListCommand(r), newTopicDescribeCommand(r),
+			newTopicUpdateCommand(r), newTopicTrimCommand(r), newTopicDeleteCommand(r)),
+		newParentCommand("group", "Manage consumer groups",
+			newGroupListCommand(r), newGroupDescribeCommand(r), newGroupResetCommand(r), newGroupDeleteCommand(r)),
+		newProduceCommand(r),
+		newConsumeCommand(r),
+	}
+	for _, cmd := range commands {
+		flags := cmd.PersistentFlags()
+		flags.StringVar(&r.connectionString, "connection-string", "", "the server and credential, in place of --data-dir; safer in CAUDAL_CONNECTION_STRING")
+		flags.StringVar(&r.caFile, "ca-file", "", "PEM `file` to trust for the server's certificate, in place of the system's")
+		addParsed(flags, &r.timeout, parseDuration, "timeout", "30s", "`duration` to wait for a server that does not answer")
+	}
+	return commands
+}
+
+// service is one of a server's ports.
+type service struct {
+	address string      // empty if the server has none
+	tls     *tls.Config // nil if plain
+}
+
+// server is where a node listens, and what to log in with.
+type server struct {
+	kafka, http service
+	credential  access.ConnectionString
+	// local tells that the addresses come from the data folder. What the node
+	// advertises is then meant for other machines, and may not work on this one.
+	local bool
+}
+
+func (r *remote) locate(cmd *cobra.Command) (server, error) {
+	dataDirFlag := cmd.Flags().Changed("data-dir")
+	switch {
+	case r.timeout == 0:
+		return server{}, errors.New("--timeout must be more than 0")
+	case cmd.Flags().Changed("connection-string") && dataDirFlag:
+		return server{}, errors.New("--data-dir and --connection-string each name a server; give only one")
+	case cmd.Flags().Changed("connection-string") || r.connectionString != "" && !dataDirFlag:
+		return r.locateByString()
+	}
+	return r.locateByFolder()
+}
+
+func (r *remote) locateByString() (s server, err error) {
+	if s.credential, err = access.ParseConnectionString(r.connectionString); err != nil {
+		return server{}, err
+	}
+	kafkaPort, httpPort := 9092, 8080
+	var secure *tls.Config
+	if !s.credential.Emulator {
+		kafkaPort, httpPort = 9093, 8443
+		if secure, err = trust(r.caFile, ""); err != nil {
+			return server{}, err
+		}
+	}
+	at := func(port int) service {
+		return service{net.JoinHostPort(s.credential.Host, strconv.Itoa(port)), secure}
+	}
+	s.kafka, s.http = at(cmp.Or(s.credential.KafkaPort, kafkaPort)), at(cmp.Or(s.credential.HTTPPort, httpPort))
+	return s, nil
+}
+
+func (r *remote) locateByFolder() (server, error) {
+	info, err := node.ReadInfo(r.dataDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return server{}, fmt.Errorf("no server is running on data folder %s: start one with 'caudal serve', or name another with --data-dir or --connection-string", r.dataDir)
+	}
+	if err != nil {
+		return server{}, err
+	}
+	s := server{local: true}
+	if s.credential, err = access.ParseConnectionString(info.ConnectionString); err != nil {
+		return server{}, fmt.Errorf("read %s in %s: %w", node.InfoFile, r.dataDir, err)
+	}
+	secure, err := trust(cmp.Or(r.caFile, info.CAFile), info.TLSName)
+	if err != nil {
+		return server{}, err
+	}
+	pick := func(plainName, tlsName string) service {
+		if address, ok := info.Listeners[plainName]; ok {
+			return service{address: address}
+		}
+		return service{info.Listeners[tlsName], secure}
+	}
+	s.kafka, s.http = pick(node.Kafka, node.KafkaTLS), pick(node.HTTP, node.HTTPS)
+	if s.kafka.address == "" {
+		return server{}, fmt.Errorf("the server on data folder %s has both kafka-port and kafka-tls-port off", r.dataDir)
+	}
+	return s, nil
+}
+
+// trust returns a TLS configuration for the certificates in caFile, or for the
+// system's if that is empty.
+func trust(caFile, serverName string) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: serverName}
+	if caFile == "" {
+		return config, nil
+	}
+	data, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, fmt.Errorf("read the CA file: %w", err)
+	}
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(data) {
+		return nil, fmt.Errorf("CA file %s holds no PEM certificate", caFile)
+	}
+	return config, nil
+}

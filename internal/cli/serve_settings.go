@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/pflag"
+
+	"caudal/internal/cluster"
+	"caudal/internal/node"
+)
+
+// clusterFlags are known so that they can be refused with the reason.
+var clusterFlags = []string{"peers", "join", "cluster-secret-file", "single-endpoint"}
+
+// serveSettings are the values of serve's flags.
+type serveSettings struct {
+	*globals
+	config    node.Config
+	listeners listenerSettings
+	file      string
+	logLevel  slog.Level
+	debugPort int
+}
+
+func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.BoolVar(&s.config.Dev, "dev", false, "open the plain ports, admit anonymous clients and create topics on first use")
+	flags.StringVar(&s.file, "config", "", "YAML or JSON `file` of settings, named as the flags are")
+	addParsed(flags, &s.config.Bind, parseBind, "bind", "127.0.0.1", "`IP` address to listen on")
+	s.listeners.addFlags(flags)
+	flags.StringVar(&s.config.TLSCert, "tls-cert", "", "PEM `file` with the certificate chain, in place of the local authority's")
+	flags.StringVar(&s.config.TLSKey, "tls-key", "", "PEM `file` with the certificate's key")
+	addParsed(flags, &s.config.DefaultPartitions, countUpTo(cluster.MaxPartitionsPerTopic), "default-partitions", "1", "`number` of partitions for a topic that is created without one")
+	addParsed(flags, &s.config.Memory, parseMemory, "memory", "256MiB", "`size` of the memory for requests, replies and pending writes")
+	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "lowest `level` to log: debug, info, warn or error")
+	addParsed(flags, &s.debugPort, parsePort, "debug-port", "off", "loopback `port` for Go's profiles at /debug/pprof/")
+	for _, name := range clusterFlags {
+		flags.StringSlice(name, nil, "")
+		flags.Lookup(name).Hidden = true
+	}
+}
+
+// resolve joins the command line, the variables and the file, which rank in
+// that order, into a configuration whose logger writes to log.
+func (s *serveSettings) resolve(flags *pflag.FlagSet, environ []string, log io.Writer) (node.Config, error) {
+	if err := applyVariables(flags, environ); err != nil {
+		return node.Config{}, err
+	}
+	if s.file != "" {
+		if err := applyFile(flags, s.file); err != nil {
+			return node.Config{}, err
+		}
+	}
+	for _, name := range clusterFlags {
+		if flags.Changed(name) {
+			return node.Config{}, fmt.Errorf("%s is set, but this release runs a single node and cannot form a cluster", name)
+		}
+	}
+	config := s.config
+	config.DataDir = s.dataDir
+	options := &slog.HandlerOptions{Level: s.logLevel}
+	config.Logger = slog.New(slog.NewTextHandler(log, options))
+	if s.json {
+		config.Logger = slog.New(slog.NewJSONHandler(log, options))
+	}
+	if err := s.listeners.apply(flags, &config); err != nil {
+		return node.Config{}, err
+	}
+	warnOfExposure(config)
+	return config, nil
+}
+
+func parseMemory(text string) (int64, error) {
+	size, err := parseSize(text)
+	if err == nil && size < node.MinMemory {
+		err = fmt.Errorf("want at least %dMiB", node.MinMemory>>20)
+	}
+	return size, err
+}

@@ -1,0 +1,34 @@
+package admin
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"caudal/internal/broker"
+)
+
+// login admits a request by its token, or without one where the broker allows.
+//
+// A browser sends anonymous requests for any page that asks. So these must name
+// one of the node's own hosts, which a page that has pointed its own name at
+// this address cannot do, and may write only from the node's own origin.
+func (s *Server) login(r *http.Request) (*broker.Session, error) {
+	if token := r.Header.Get("Authorization"); token != "" {
+		return s.options.Broker.LoginToken(token)
+	}
+	session, err := s.options.Broker.Anonymous()
+	if err != nil {
+		return nil, err
+	}
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if !slices.Contains(s.options.Hosts, strings.ToLower(host)) {
+		return nil, fmt.Errorf("%w: this node is not known as %q; advertise that name, or send a token", errAnonymous, host)
+	}
+	if err := new(http.CrossOriginProtection).Check(r); err != nil {
+		return nil, fmt.Errorf("%w: %w", errAnonymous, err)
+	}
+	return session, nil
+}

@@ -1,0 +1,88 @@
+// Package admin serves a node's HTTP ports: the probes, which answer anyone,
+// and the admin API, which carries what Kafka's protocol cannot.
+//
+// openapi.json describes the API. Every answer is JSON, errors included. A
+// request logs in with a SAS token in its Authorization header; only a
+// development node admits one without.
+package admin
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"caudal/internal/access"
+	"caudal/internal/broker"
+)
+
+// Limits on clients.
+const (
+	maxBody        = 64 << 10
+	maxHeader      = 32 << 10
+	maxConnections = 1024 // on each port; more wait in its backlog
+	readTimeout    = 10 * time.Second
+	writeTimeout   = 30 * time.Second
+	idleTimeout    = time.Minute
+)
+
+// Options are what NewServer needs.
+type Options struct {
+	Broker *broker.Broker
+	Node   Node
+	// Hosts are the names, in lower case, that an anonymous request may use.
+	Hosts []string
+	// Endpoint is the node's connection string without a credential.
+	Endpoint access.ConnectionString
+	// Health and Ready say why the node is not, or return nil.
+	Health, Ready func() error
+	// KeyRenewed is called after any rule's key was replaced.
+	KeyRenewed func()
+	Logger     *slog.Logger
+}
+
+// Server answers HTTP on any number of listeners.
+type Server struct {
+	options Options
+	http    *http.Server
+}
+
+// NewServer returns a server that has no listener yet.
+func NewServer(options Options) *Server {
+	s := &Server{options: options}
+	s.http = &http.Server{
+		Handler:        s.newMux(),
+		MaxHeaderBytes: maxHeader,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		IdleTimeout:    idleTimeout,
+		// Mostly failed handshakes, with which anyone could flood the log.
+		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
+	}
+	return s
+}
+
+// Serve answers on l, over TLS unless secure is nil. It returns nil after Shutdown.
+func (s *Server) Serve(l net.Listener, secure *tls.Config) error {
+	l = netutil.LimitListener(l, maxConnections)
+	if secure != nil {
+		l = tls.NewListener(l, secure)
+	}
+	if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Shutdown waits for the requests in flight until ctx ends, and closes every connection.
+func (s *Server) Shutdown(ctx context.Context) error {
+	if err := s.http.Shutdown(ctx); err != nil {
+		return errors.Join(err, s.http.Close())
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"sync"
+	"time"
+
+	"caudal/internal/endpoint/admin"
+	"caudal/internal/endpoint/kafka"
+	"caudal/internal/memory"
+)
+
+// drainTimeout is how long an endpoint's clients get to take their last
+// answers. Both endpoints together stay within Docker's 10 s of grace.
+const drainTimeout = 4 * time.Second
+
+// serve hands each port to its endpoint.
+func (n *Node) serve() error {
+	c := n.config
+	kafkaServer := kafka.NewServer(kafka.Options{Broker: n.broker, Budget: memory.NewBudget(c.Memory / 2), Logger: c.Logger})
+	httpServer := admin.NewServer(admin.Options{
+		Broker: n.broker, Node: n.describe(), Hosts: n.ownHosts(), Endpoint: n.endpoint(),
+		Health: n.Err, Ready: n.notReady, KeyRenewed: n.refreshInfo, Logger: c.Logger,
+	})
+
+	var serving sync.WaitGroup
+	n.onClose(func() error { serving.Wait(); return nil })
+	// HTTP closes last, so that /ready can tell of the drain.
+	n.drainOnClose(HTTP, httpServer.Shutdown)
+	n.drainOnClose(Kafka, kafkaServer.Shutdown)
+
+	for _, p := range n.ports {
+		var secure *tls.Config
+		if p.TLS {
+			secure = n.identity.Server()
+		}
+		serving.Go(func() {
+			var err error
+			if p.Protocol == HTTP {
+				err = httpServer.Serve(p.socket, secure)
+			} else {
+				err = kafkaServer.Serve(p.socket, kafka.Listener{Name: p.Name, Host: p.AdvertisedHost, Port: p.AdvertisedPort, TLS: secure})
+			}
+			if err != nil && !n.stopping.Load() {
+				c.Logger.Error("a listener has stopped", "listener", p.Name, "error", err)
+				err = fmt.Errorf("listener %s has stopped: %w", p.Name, err)
+				n.listenerErr.Store(&err)
+			}
+		})
+	}
+	return nil
+}
+
+// drainOnClose shuts an endpoint down when the node closes. A client that is
+// too slow for that loses only its connection, so the node's stop is still clean.
+func (n *Node) drainOnClose(protocol string, shutdown func(context.Context) error) {
+	n.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+		defer cancel()
+		if err := shutdown(ctx); err != nil {
+			n.config.Logger.Warn("closed connections that did not drain", "protocol", protocol, "error", err)
+		}
+		return nil
+	})
+}
+
+func (n *Node) describe() admin.Node {
+	described := admin.Node{ID: nodeID, ClusterID: n.broker.ClusterID(), Version: Version(), Dev: n.config.Dev}
+	for _, p := range n.ports {
+		described.Listeners = append(described.Listeners, admin.Listener{
+			Name: p.Name, Protocol: p.Protocol, TLS: p.TLS, Advertised: p.Advertised(),
+		})
+	}
+	return described
+}
