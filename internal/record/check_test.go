@@ -92,6 +92,19 @@ func TestClaimedSizesAllocateLittle(t *testing.T) {
 	}
 }
 
+func TestRecordsThatOutgrowTheFirstBuffer(t *testing.T) {
+	for codec := Gzip; codec <= Zstd; codec++ {
+		for size := smallestBuffer - 100; size < 2*ordinaryBuffer; size += size / 2 {
+			builder := Builder{Codec: codec}
+			value := bytes.Repeat([]byte("ab"), size/2)
+			builder.Add(Record{Value: value})
+			if !bytes.Equal(readAll(t, builder.Batch())[0].Value, value) {
+				t.Errorf("%s changed a value of %d bytes", codec, size)
+			}
+		}
+	}
+}
+
 func TestExpansionLimit(t *testing.T) {
 	// The overhead is the record's length, its value's length and five one-byte fields.
 	builder := Builder{}

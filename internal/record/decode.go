@@ -22,8 +22,11 @@ var (
 	errLZ4Frame    = errors.New("not exactly one frame of independent blocks")
 )
 
-// zstdMaxWindow is what level 22 declares, and the most that libzstd accepts by default.
-const zstdMaxWindow = 128 << 20
+const (
+	// zstdMaxWindow is what level 22 declares, and the most that libzstd accepts by default.
+	zstdMaxWindow = 128 << 20
+	zstdMaxBlock  = 128 << 10
+)
 
 // None of these starts a goroutine, so the pools may drop them unclosed.
 var (
@@ -61,7 +64,8 @@ func decodeZstd(dst, src []byte) (int, error) {
 	r := zstdDecoders.Get().(*zstd.Decoder)
 	defer zstdDecoders.Put(r)
 	out, err := r.DecodeAll(src, dst[:0:len(dst)])
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(out) > len(dst) {
+	// A block that does not fit can get the same error as a damaged one.
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || err != nil && len(out)+zstdMaxBlock > len(dst) {
 		return 0, errNoRoom
 	}
 	return copy(dst, out), err
