@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"caudal/test/harness"
+)
+
+// The only settings that differ from kafka-peer's. Kafka otherwise removes a
+// deleted topic's files a minute later, and the benchmark would have to wait.
+var promptDeletion = []string{"log.segment.delete.delay.ms=500", "log.initial.task.delay.ms=500"}
+
+func (c *contest) startKafka(dir string) error {
+	root, err := harness.Root()
+	if err != nil {
+		return err
+	}
+	dir = filepath.Join(dir, "kafka")
+	peer := func(action string, args ...string) error {
+		cmd := exec.Command(filepath.Join(root, "scripts", "kafka-peer"), append([]string{action, dir}, args...)...)
+		// The script's first node listens ten above its base.
+		cmd.Env = append(os.Environ(), "KAFKA_PEER_PORT="+strconv.Itoa(c.kafkaPort-10))
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s Kafka: %w\n%s%s", action, err, out, logTail(dir))
+		}
+		return nil
+	}
+	s := &server{name: kafkaName, stop: func() error { return peer("stop") }}
+	s.start = func() (began time.Time, err error) {
+		if err := peer("start", promptDeletion...); err != nil {
+			return began, err
+		}
+		s.pid, began, err = kafkaProcess(dir)
+		return began, err
+	}
+	if _, err := s.start(); err != nil {
+		return err
+	}
+	return c.findKafka(s, dir)
+}
+
+// logTail saves the reason for a failure, since the folder is about to be removed.
+func logTail(dir string) []byte {
+	out, _ := os.ReadFile(filepath.Join(dir, "1", "out")) // there is none if Java never ran
+	return out[max(0, len(out)-2000):]
+}
+
+// kafkaProcess reads the pid file, which the script writes as the JVM begins.
+func kafkaProcess(dir string) (pid int, began time.Time, err error) {
+	name := filepath.Join(dir, "1", "pid")
+	info, err := os.Stat(name)
+	if err != nil {
+		return 0, began, fmt.Errorf("find the Kafka in %s: %w", dir, err)
+	}
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return 0, began, err
+	}
+	pid, err = strconv.Atoi(strings.TrimSpace(string(text)))
+	return pid, info.ModTime(), err
+}
+
+var kafkaListeners = regexp.MustCompile(`(?m)^listeners=PLAINTEXT://([^,]+),SASL_SSL://([^,]+)`)
+
+// findKafka enters the node that runs in a kafka-peer folder into the contest.
+func (c *contest) findKafka(s *server, dir string) (err error) {
+	c.servers = append(c.servers, s)
+	if s.pid, _, err = kafkaProcess(dir); err != nil {
+		return err
+	}
+	if _, err := readUsage(s.pid); err != nil {
+		return fmt.Errorf("the Kafka in %s is not running: %w", dir, err)
+	}
+	properties, err := os.ReadFile(filepath.Join(dir, "1", "server.properties"))
+	if err != nil {
+		return err
+	}
+	listeners := kafkaListeners.FindStringSubmatch(string(properties))
+	if listeners == nil {
+		return errors.New("the listeners in server.properties are not those of kafka-peer")
+	}
+	s.address, s.tlsAddress = listeners[1], listeners[2]
+	s.awaitDeletion = func(ctx context.Context, topic string) error {
+		return awaitNoFolder(ctx, filepath.Join(dir, "1", "data"), topic+"-")
+	}
+	s.login, err = saslOverTLS(filepath.Join(dir, "ca.pem"), "peer", "peer")
+	return err
+}
+
+func awaitNoFolder(ctx context.Context, dir, prefix string) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	for {
+		entries, err := os.ReadDir(dir)
+		if err != nil || !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), prefix) }) {
+			return err
+		}
+		if err := pause(ctx, 200*time.Millisecond); err != nil {
+			return fmt.Errorf("wait for Kafka to remove %s*: %w", filepath.Join(dir, prefix), err)
+		}
+	}
+}
