@@ -1,0 +1,104 @@
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+)
+
+// An eventID is a producer's own count of what it has sent.
+type eventID struct{ producer, number int }
+
+// A sighting is an event at a place in the topic, according to an
+// acknowledgement or to a reader.
+type sighting struct {
+	id        eventID
+	partition int32
+	offset    int64
+}
+
+// A history is what the clients did and were told.
+type history struct {
+	// sent is how many events each producer has handed to its client.
+	sent map[int]int
+	// promised is all that was acknowledged, or shown to a reader.
+	promised []sighting
+}
+
+var (
+	errLost       = errors.New("lost")
+	errDuplicated = errors.New("duplicated")
+	errReordered  = errors.New("reordered")
+	errPhantom    = errors.New("never sent")
+	errMoved      = errors.New("moved")
+)
+
+// check compares the history with the topic, read in order within each
+// partition, and returns the first fault. An event that was sent and never
+// promised may be there or not.
+func (h history) check(stored []sighting) error {
+	type stream struct {
+		producer  int
+		partition int32
+	}
+	found := make(map[eventID]sighting, len(stored))
+	latest := map[stream]sighting{}
+	nextOffset := map[int32]int64{}
+	for _, s := range stored {
+		first, repeated := found[s.id]
+		previous, follows := latest[stream{s.id.producer, s.partition}]
+		switch {
+		case s.id.number < 0 || s.id.number >= h.sent[s.id.producer]:
+			return fmt.Errorf("%+v was %w", s, errPhantom)
+		case repeated:
+			return fmt.Errorf("%+v is %w at %+v", first, errDuplicated, s)
+		case follows && s.id.number < previous.id.number, s.offset < nextOffset[s.partition]:
+			return fmt.Errorf("%+v is %w", s, errReordered)
+		}
+		found[s.id], latest[stream{s.id.producer, s.partition}], nextOffset[s.partition] = s, s, s.offset+1
+	}
+	for _, promise := range h.promised {
+		if s, ok := found[promise.id]; !ok {
+			return fmt.Errorf("%+v is %w", promise, errLost)
+		} else if s != promise {
+			return fmt.Errorf("%+v has %w to %+v", promise, errMoved, s)
+		}
+	}
+	return nil
+}
+
+func TestCheckerFindsPlantedFaults(t *testing.T) {
+	at := func(offset int64, producer, number int) sighting {
+		return sighting{id: eventID{producer, number}, offset: offset}
+	}
+	elsewhere := func(s sighting) sighting {
+		s.partition = 1
+		return s
+	}
+	promised := []sighting{at(0, 1, 0), at(1, 2, 0), at(2, 1, 1)}
+	h := history{sent: map[int]int{1: 4, 2: 1}, promised: promised}
+	followedBy := func(more ...sighting) []sighting { return slices.Concat(promised, more) }
+	for name, c := range map[string]struct {
+		stored []sighting
+		want   error
+	}{
+		"only what was promised":     {promised, nil},
+		"also what was in flight":    {followedBy(at(3, 1, 3), elsewhere(at(0, 1, 2))), nil},
+		"nothing":                    {nil, errLost},
+		"the tail lost":              {promised[:2], errLost},
+		"a hole":                     {[]sighting{promised[0], promised[2]}, errLost},
+		"a retry stored again":       {followedBy(at(3, 1, 1)), errDuplicated},
+		"a copy in other partition":  {followedBy(elsewhere(at(0, 1, 1))), errDuplicated},
+		"a later event overtakes":    {followedBy(at(3, 1, 3), at(4, 1, 2)), errReordered},
+		"one offset for two events":  {followedBy(at(2, 1, 2)), errReordered},
+		"an event not yet sent":      {followedBy(at(3, 2, 1)), errPhantom},
+		"an unknown producer":        {followedBy(at(3, 9, 0)), errPhantom},
+		"not at its promised offset": {[]sighting{promised[0], promised[1], at(3, 1, 1)}, errMoved},
+		"in another partition":       {[]sighting{promised[0], promised[1], elsewhere(promised[2])}, errMoved},
+	} {
+		if err := h.check(c.stored); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
