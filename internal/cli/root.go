@@ -57,7 +57,7 @@ func newRootCommand() *cobra.Command {
 	}
 	g.addFlags(root.PersistentFlags())
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(newServeCommand(g))
+	root.AddCommand(newServeCommand(g), newInspectCommand(g))
 	root.AddCommand(newClientCommands(g)...)
 	return root
 }

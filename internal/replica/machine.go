@@ -3,7 +3,10 @@ package replica
 import (
 	"time"
 
+	"go.etcd.io/raft/v3/raftpb"
+
 	"caudal/internal/record"
+	"caudal/internal/storage"
 	"caudal/internal/storage/segment"
 )
 
@@ -63,3 +66,28 @@ type Proposing struct {
 
 // Admit reports whether the disk has room for a batch of n bytes.
 func (p Proposing) Admit(n int) error { return p.host.store.Admit(n) }
+
+// Recover brings a new machine up to the last entry that its log knows to be committed.
+func Recover(log *storage.Log, m Machine) error {
+	if recorder, ok := m.(Recorder); ok {
+		recorder.Attach(log.Segments())
+	}
+	if err := m.Restore(log.State()); err != nil {
+		return err
+	}
+	for e, ok := log.Recovered(); ok; e, ok = log.Recovered() {
+		applyEntry(log, m, e)
+	}
+	log.Reclaim()
+	return nil
+}
+
+func applyEntry(log *storage.Log, m Machine, e raftpb.Entry) any {
+	log.Apply(e)
+	batch, command := storage.Payload(e)
+	result := m.Apply(Entry{Term: e.Term, Batch: batch, Command: command})
+	if command != nil {
+		log.Reclaim()
+	}
+	return result
+}

@@ -5,8 +5,6 @@ import (
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
-
-	"caudal/internal/storage"
 )
 
 // settle gives Raft the new proposals, and carries out what it asks until it waits for the disk.
@@ -64,12 +62,7 @@ func (r *Replica) step(messages []raftpb.Message) {
 }
 
 func (r *Replica) apply(e raftpb.Entry) {
-	r.log.Apply(e)
-	batch, command := storage.Payload(e)
-	result := r.machine.Apply(Entry{Term: e.Term, Batch: batch, Command: command})
-	if command != nil {
-		r.log.Reclaim()
-	}
+	result := applyEntry(r.log, r.machine, e)
 	switch {
 	case e.Term != r.elected:
 	case r.serving:

@@ -58,17 +58,11 @@ func (h *Host) open(o Opening) (*Replica, error) {
 		}
 		r.log = h.store.Create(r.id, o.Spec.Group, members)
 	}
-	if r.recorder, _ = o.Machine.(Recorder); r.recorder != nil {
-		r.recorder.Attach(r.log.Segments())
-	}
-	if err := r.machine.Restore(r.log.State()); err != nil {
+	r.recorder, _ = o.Machine.(Recorder)
+	if err := Recover(r.log, r.machine); err != nil {
 		return nil, fmt.Errorf("restore replica %d: %w", r.id, err)
 	}
 	r.log.Attach((*logOwner)(r))
-	for e, ok := r.log.Recovered(); ok; e, ok = r.log.Recovered() {
-		r.apply(e)
-	}
-	r.log.Reclaim()
 
 	var err error
 	r.node, err = raft.NewRawNode(&raft.Config{

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	"go.etcd.io/raft/v3/raftpb"
+
 	"caudal/internal/storage/journal"
 	"caudal/internal/storage/segment"
 	"caudal/internal/storage/vfs"
@@ -103,11 +105,25 @@ func (s *Store) recover() (found journal.Replayed, err error) {
 	}
 	for _, l := range s.logs {
 		l.appends.term, l.appends.vote = l.hard.Term, l.hard.Vote
+		l.commitIfAlone()
 		if err := l.loadTail(); err != nil {
 			return found, err
 		}
 	}
 	return found, nil
+}
+
+// commitIfAlone uses that nobody can overrule a lone voter, up to a change of members.
+func (l *Log) commitIfAlone() {
+	if len(l.members.Voters) != 1 || l.members.Voters[0] != uint64(l.id) || len(l.members.VotersOutgoing) > 0 {
+		return
+	}
+	for _, e := range l.tail {
+		if e.Type != raftpb.EntryNormal {
+			return
+		}
+		l.hard.Commit = max(l.hard.Commit, e.Index)
+	}
 }
 
 // loadTail reads back the batches that went in place and that Raft will ask for.
