@@ -48,7 +48,7 @@ type Principal struct {
 	Expires   time.Time // zero unless it showed a token
 
 	rule *cluster.Rule // as it was at login
-	dev  bool          // admitted by --dev, with every right
+	dev  bool          // admitted by --dev
 }
 
 // Operation is something that needs a right.
@@ -109,6 +109,9 @@ func Check(view *cluster.View, p *Principal, op Operation, resource string) erro
 	switch {
 	case rights == 0:
 		return fmt.Errorf("%w: the credential has expired, or its rule is gone", need.denied)
+	case p.dev && op == ManageRules:
+		// Keys outlive --dev, so whoever can reach such a node must not learn them.
+		return fmt.Errorf("%w: access rules need a real key, even with --dev", need.denied)
 	case rights&need.oneOf == 0:
 		return fmt.Errorf("%w: it takes the %s right, which the rule %s lacks", need.denied, need.oneOf.Names()[0], p.Name)
 	case p.Topic != "" && (need.reach == wholeNamespace || need.reach == itsTopic && resource != p.Topic):

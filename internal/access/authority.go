@@ -22,7 +22,7 @@ var errWrongKey = fmt.Errorf("%w: no access rule has this name and key", ErrBadC
 // Authority checks credentials against the rules in a view.
 type Authority struct {
 	View *cluster.View
-	// Dev also admits anonymous clients and EmulatorKey, with every right.
+	// Dev also admits anonymous clients and EmulatorKey, who may do all but ManageRules.
 	Dev bool
 }
 

@@ -43,7 +43,7 @@ func (s *Session) DeleteGroup(ctx context.Context, name string) error {
 	if err := s.broker.groups.Delete(ctx, id); err != nil {
 		return err
 	}
-	s.audit("deleted a group", "group", name)
+	s.audit("group deleted", "group", name)
 	return nil
 }
 
@@ -68,7 +68,7 @@ func (s *Session) SetGroupOffsets(ctx context.Context, name string, offsets []Gr
 	case err != nil:
 		return err
 	}
-	s.audit("set a group's offsets", "group", name, "partitions", len(positions))
+	s.audit("group offsets set", "group", name, "partitions", len(positions))
 	return nil
 }
 

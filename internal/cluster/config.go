@@ -93,7 +93,7 @@ func (t *Topic) reconfigure(changes []ConfigChange) error {
 func (c ConfigChange) applyTo(overrides map[string]string) error {
 	s := findSetting(c.Name)
 	if s == nil {
-		reason, known := RefusedSettings[c.Name]
+		reason, known := refusedSettings[c.Name]
 		switch {
 		case !known:
 			return fmt.Errorf("there is no setting %.100q", c.Name)

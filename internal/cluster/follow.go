@@ -66,7 +66,7 @@ func (c *Cluster) specs(topics iter.Seq[*Topic]) []partition.Spec {
 		config := partition.Config{
 			RetentionMs: t.Config.RetentionMs, RetentionBytes: t.Config.RetentionBytes,
 			SegmentBytes: t.Config.SegmentBytes, SegmentMs: t.Config.SegmentMs,
-			AppendTime: t.Config.AppendTime,
+			AppendTime: t.Config.AppendTime, Essential: t.Namespace == internalNamespace,
 		}
 		for _, p := range t.Partitions {
 			id, ok := p.On(c.node)

@@ -17,9 +17,6 @@ type Setting struct {
 	effect func(config *TopicConfig, value string)
 }
 
-// TakesEffect reports whether the setting's value changes what Caudal does.
-func (s *Setting) TakesEffect() bool { return s.effect != nil }
-
 const (
 	never         = "9223372036854775807"
 	week          = "604800000"
@@ -143,8 +140,8 @@ var Settings = []*Setting{
 	},
 }
 
-// RefusedSettings gives the reason for each of Kafka's other topic settings.
-var RefusedSettings = map[string]string{
+// refusedSettings gives the reason for each of Kafka's other topic settings.
+var refusedSettings = map[string]string{
 	"compression.gzip.level":                  asSent,
 	"compression.lz4.level":                   asSent,
 	"compression.zstd.level":                  asSent,

@@ -1,0 +1,134 @@
+package broker_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/access"
+	"caudal/internal/broker"
+	"caudal/internal/cluster"
+	"caudal/internal/cluster/clustertest"
+	"caudal/internal/coordinator/group"
+	"caudal/internal/record"
+	"caudal/internal/storage/vfs"
+)
+
+// openWithGroups has the topics "orders" and "refunds", of two partitions each.
+func openWithGroups(t *testing.T) (*broker.Broker, *broker.Session) {
+	n := clustertest.Open(t, vfs.NewMem())
+	groups := must(group.Open(group.Options{
+		Partitions: n.Cluster.Internal(cluster.GroupsTopic), Logger: clustertest.Logger,
+		TopicExists: func(id [16]byte) bool { return n.Cluster.View().TopicByID(id) != nil },
+	}))(t)
+	t.Cleanup(groups.Close)
+	b := broker.New(broker.Options{
+		Cluster: n.Cluster, Groups: groups, NodeID: clustertest.NodeID, Dev: true, DefaultPartitions: 2, Logger: clustertest.Logger,
+	})
+	root := must(b.Anonymous())(t)
+	createTopics(t, root, "orders", "refunds")
+	return b, root
+}
+
+func offsetAt(topic string, partition int32, offset record.Offset) broker.GroupOffset {
+	return broker.GroupOffset{Topic: broker.TopicRef{Name: topic}, Partition: partition, Position: group.Position{Offset: offset}}
+}
+
+func wantError(t *testing.T, what string, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+var consumerJoin = group.JoinRequest{
+	ProtocolType: group.ConsumerProtocol,
+	Profile:      group.Profile{SessionTimeout: time.Minute, RebalanceTimeout: time.Minute, Protocols: []group.Protocol{{Name: "range"}}},
+}
+
+func TestAGroupsReportJoinsOffsetsAssignmentsAndLag(t *testing.T) {
+	_, s := openWithGroups(t)
+	ctx := t.Context()
+	for range 3 {
+		wantError(t, "produce", produce(ctx, s, "orders"), nil)
+	}
+	wantError(t, "set", s.SetGroupOffsets(ctx, "billing", []broker.GroupOffset{offsetAt("orders", 0, 1), offsetAt("refunds", 1, 9)}), nil)
+
+	joined := must(s.JoinGroup(ctx, "billing", consumerJoin))(t)
+	assignment := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{
+		{Topic: "orders", Partitions: []int32{1, 0, 2}}, {Topic: "missing", Partitions: []int32{0}},
+	}}
+	must(s.SyncGroup(ctx, "billing", group.SyncRequest{
+		Caller:      group.Caller{Identity: group.Identity{MemberID: joined.MemberID}, Generation: joined.Generation},
+		Assignments: map[string][]byte{joined.MemberID: assignment.AppendTo(nil)},
+	}))(t)
+	wantError(t, "set while active", s.SetGroupOffsets(ctx, "billing", []broker.GroupOffset{offsetAt("orders", 0, 0)}), group.ErrNotEmpty)
+
+	want := []broker.GroupProgress{
+		{Topic: "orders", Partition: 0, MemberID: joined.MemberID, Committed: 1, End: 3, Lag: 2},
+		{Topic: "orders", Partition: 1, MemberID: joined.MemberID, Committed: -1, Lag: -1},
+		{Topic: "refunds", Partition: 1, Committed: 9},
+	}
+	if got := must(s.ReportGroup(ctx, "billing"))(t).Progress; !slices.Equal(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}
+
+func TestSettingOffsetsStoresAllOrNone(t *testing.T) {
+	_, s := openWithGroups(t)
+	offsets := []broker.GroupOffset{offsetAt("orders", 0, 1), offsetAt("orders", 2, 1)}
+	wantError(t, "set", s.SetGroupOffsets(t.Context(), "billing", offsets), cluster.ErrUnknownPartition)
+	wantError(t, "report", errorOf(s.ReportGroup(t.Context(), "billing")), group.ErrNotFound)
+}
+
+func TestEveryGroupMethodChecksRights(t *testing.T) {
+	b, root := openWithGroups(t)
+	ctx := t.Context()
+	sender := login(t, b, must(root.PutRule(ctx, "", "sender", access.Send))(t), "")
+	listener := login(t, b, must(root.PutRule(ctx, "", "listener", access.Listen))(t), "")
+	for what, err := range map[string]error{
+		"GroupCoordinator": errorOf(sender.GroupCoordinator("billing")),
+		"JoinGroup":        errorOf(sender.JoinGroup(ctx, "billing", consumerJoin)),
+		"SyncGroup":        errorOf(sender.SyncGroup(ctx, "billing", group.SyncRequest{})),
+		"Heartbeat":        sender.Heartbeat(ctx, "billing", group.Caller{}),
+		"LeaveGroup":       errorOf(sender.LeaveGroup(ctx, "billing", nil)),
+		"CommitOffsets":    sender.CommitOffsets(ctx, "billing", group.Caller{}, nil),
+		"SetGroupOffsets":  sender.SetGroupOffsets(ctx, "billing", nil),
+		"FetchOffsets":     sender.FetchOffsets(ctx, "billing", nil),
+		"GroupOffsets":     errorOf(sender.GroupOffsets(ctx, "billing")),
+		"Groups":           errorOf(sender.Groups(ctx)),
+		"DescribeGroup":    errorOf(sender.DescribeGroup(ctx, "billing")),
+		"ReportGroup":      errorOf(sender.ReportGroup(ctx, "billing")),
+		"DeleteGroup":      listener.DeleteGroup(ctx, "billing"),
+		"DeleteOffsets":    listener.DeleteOffsets(ctx, "billing", nil),
+	} {
+		wantError(t, what, err, access.ErrGroupDenied)
+	}
+}
+
+func TestAConfinedSessionReachesOnlyItsTopicsOffsets(t *testing.T) {
+	b, root := openWithGroups(t)
+	ctx := t.Context()
+	s := login(t, b, must(root.PutRule(ctx, "orders", "till", access.Listen))(t), "orders")
+	wantError(t, "set", root.SetGroupOffsets(ctx, "billing", []broker.GroupOffset{offsetAt("refunds", 0, 7)}), nil)
+
+	offsets := []broker.GroupOffset{offsetAt("orders", 0, 1), offsetAt("refunds", 0, 1)}
+	wantError(t, "commit", s.CommitOffsets(ctx, "billing", group.Caller{Generation: group.NoGeneration}, offsets), nil)
+	wantError(t, "commit in its topic", offsets[0].Err, nil)
+	wantError(t, "commit in another", offsets[1].Err, access.ErrTopicDenied)
+
+	wantError(t, "fetch", s.FetchOffsets(ctx, "billing", offsets), nil)
+	wantError(t, "fetch in another topic", offsets[1].Err, access.ErrTopicDenied)
+	if offsets[0].Offset != 1 || offsets[1].Offset != -1 {
+		t.Errorf("it fetched %+v", offsets)
+	}
+	if seen := must(s.GroupOffsets(ctx, "billing"))(t); len(seen) != 1 || seen[0].Topic.Name != "orders" {
+		t.Errorf("it lists %+v", seen)
+	}
+	if all := must(root.GroupOffsets(ctx, "billing"))(t); len(all) != 2 || all[1].Offset != 7 {
+		t.Errorf("the group has %+v", all)
+	}
+}
