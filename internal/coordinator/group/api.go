@@ -143,7 +143,8 @@ type Summary struct {
 }
 
 // Description is a group and its members, in the order of their ids. The
-// protocol, metadata and assignments are given only while the group is Stable.
+// protocol and metadata are given only while the group is Stable, and the
+// assignments until the next generation starts.
 type Description struct {
 	Summary
 	Generation int32

@@ -41,11 +41,7 @@ func (g *group) expire(st *step) {
 	if syncIsLate {
 		g.syncBy = time.Time{}
 	}
-	for _, mem := range g.sortedMembers() {
-		if due(mem.deadline(), st.Now) || syncIsLate && mem.owesSync {
-			g.remove(st, mem, ErrUnknownMember)
-		}
-	}
+	g.removeAll(st, func(mem *member) bool { return due(mem.deadline(), st.Now) || syncIsLate && mem.owesSync })
 	if due(g.joinBy, st.Now) {
 		g.closeJoining(st)
 		before = len(g.members)

@@ -66,10 +66,10 @@ func (g *group) summary() Summary {
 }
 
 func (g *group) sortedMembers() []*member {
-	return slices.SortedFunc(maps.Values(g.members), func(a, b *member) int {
-		return cmp.Compare(a.MemberID, b.MemberID)
-	})
+	return slices.SortedFunc(maps.Values(g.members), (*member).compare)
 }
+
+func (mem *member) compare(other *member) int { return cmp.Compare(mem.MemberID, other.MemberID) }
 
 // identify finds a member, and tells a static one if it has been replaced.
 func (g *group) identify(who Identity) (*member, error) {
@@ -101,6 +101,19 @@ func (g *group) remove(st *step, mem *member, reason error) {
 	g.tally(mem, -1)
 	delete(g.members, mem.MemberID)
 	delete(g.instances, mem.InstanceID)
+}
+
+func (g *group) removeAll(st *step, lapsed func(*member) bool) {
+	var gone []*member
+	for _, mem := range g.members {
+		if lapsed(mem) {
+			gone = append(gone, mem)
+		}
+	}
+	slices.SortFunc(gone, (*member).compare)
+	for _, mem := range gone {
+		g.remove(st, mem, ErrUnknownMember)
+	}
 }
 
 func (g *group) update(mem *member, p Profile) {

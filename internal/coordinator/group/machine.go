@@ -90,7 +90,7 @@ func (m *machine) describe(id ID) (Description, error) {
 	for _, mem := range g.sortedMembers() {
 		described := mem.describe(g.protocol)
 		if g.state != Stable {
-			described.Metadata, described.Assignment = nil, nil
+			described.Metadata = nil
 		}
 		d.Members = append(d.Members, described)
 	}

@@ -47,11 +47,7 @@ func (g *group) rebalanceTimeout() time.Duration {
 // member keeps its place even if it has not, until its session ends.
 func (g *group) closeJoining(st *step) {
 	g.joinBy, g.gatherBy = time.Time{}, time.Time{}
-	for _, mem := range g.sortedMembers() {
-		if mem.joining == nil && mem.InstanceID == "" {
-			g.remove(st, mem, ErrUnknownMember)
-		}
-	}
+	g.removeAll(st, func(mem *member) bool { return mem.joining == nil && mem.InstanceID == "" })
 	members := g.sortedMembers()
 	if len(members) == 0 {
 		g.generation++

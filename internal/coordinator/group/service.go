@@ -64,8 +64,8 @@ func (s *Service) Join(ctx context.Context, id ID, r JoinRequest) (JoinResult, e
 	})
 }
 
-// newMemberID starts with a name that people will know. Assignors sort members
-// by id, and Kafka's clients expect a static member's to start with its instance id.
+// newMemberID starts with a name that people will know. A static member's must be
+// its instance id and a dash, by which franz-go knows a leader from before a restart.
 func newMemberID(r JoinRequest) string {
 	name := r.InstanceID
 	if name == "" {

@@ -1,0 +1,84 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/errgroup"
+
+	"caudal/internal/cluster"
+)
+
+var adminAPIs = []api{
+	serve(0, 13, metadata),
+	serve(0, 2, describeCluster),
+	serve(0, 7, createTopics),
+	serve(0, 6, deleteTopics),
+	serve(0, 3, createPartitions),
+	serve(0, 2, deleteRecords),
+	serve(0, 4, describeConfigs),
+	serve(0, 2, alterConfigs),
+	serve(0, 1, incrementalAlterConfigs),
+}
+
+var (
+	// errNonsense marks a well-formed request that asks for something senseless.
+	errNonsense   = errors.New("invalid request")
+	errNamedTwice = fmt.Errorf("%w: it names this more than once", errNonsense)
+	// Kafka has the same limit. It bounds the work that a dry run can cause.
+	errTooManyNew = fmt.Errorf("%w: one request can add %d partitions", cluster.ErrLimit, cluster.MaxPartitionsPerTopic)
+)
+
+var adminErrors = []errorMapping{
+	{errNonsense, kerr.InvalidRequest},
+	{errWantsController, kerr.MismatchedEndpointType},
+	{errEndpointType, kerr.UnsupportedEndpointType},
+	{cluster.ErrTopicExists, kerr.TopicAlreadyExists},
+	{cluster.ErrInvalidTopic, kerr.InvalidTopicException},
+	{cluster.ErrInvalidPartitions, kerr.InvalidPartitions},
+	{cluster.ErrInvalidReplicationFactor, kerr.InvalidReplicationFactor},
+	{cluster.ErrInvalidAssignment, kerr.InvalidReplicaAssignment},
+	{cluster.ErrInvalidConfig, kerr.InvalidConfig},
+	{cluster.ErrLimit, kerr.PolicyViolation},
+}
+
+const (
+	// changeTimeout stands in for a request's own time-out, which some clients
+	// set to 0. Changes take milliseconds, and every client prefers the result.
+	changeTimeout = time.Minute
+	// changesAtOnce lets the items of one request share their writes to disk.
+	changesAtOnce = 64
+)
+
+// changeEach answers the items of a request side by side, and returns the
+// answers in their order. A change goes on when its client leaves.
+func changeEach[Item, Answer any](ctx context.Context, items []Item, change func(context.Context, Item) Answer) []Answer {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+	defer cancel()
+	answers := make([]Answer, len(items))
+	var changes errgroup.Group
+	changes.SetLimit(changesAtOnce)
+	for i, item := range items {
+		changes.Go(func() error {
+			answers[i] = change(ctx, item)
+			return nil
+		})
+	}
+	_ = changes.Wait() // Each answer carries its own error.
+	return answers
+}
+
+// distinct returns the first item for each key, and how often each key occurs.
+func distinct[Item any, Key comparable](items []Item, key func(Item) Key) (firsts []Item, count map[Key]int) {
+	count = make(map[Key]int, len(items))
+	for _, item := range items {
+		k := key(item)
+		if count[k]++; count[k] == 1 {
+			firsts = append(firsts, item)
+		}
+	}
+	return firsts, count
+}
