@@ -61,6 +61,7 @@ func (c *client) newKafkaClient(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.SeedBrokers(c.server.kafka.address),
 		kgo.ClientID("caudal"),
 		kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(250*time.Millisecond), // the default takes 20 s to report a deleted topic
 		kgo.SASL(plain.Auth{User: "$ConnectionString", Pass: c.server.credential.String()}.AsMechanism()),
 		kgo.Dialer(c.dialKafka),
 	)...)

@@ -48,6 +48,10 @@ func (s *topicSettings) setLimit(key, text string, parse func(string) (int64, er
 	if err != nil {
 		return fmt.Errorf("%w, or unlimited", err)
 	}
+	if limit == 0 {
+		// Many programs read 0 as no limit. Here it would delete everything.
+		return fmt.Errorf("that would keep nothing; say unlimited for no limit, or --config %s=0 if you mean it", key)
+	}
 	return s.set(key, new(strconv.FormatInt(limit, 10)))
 }
 
