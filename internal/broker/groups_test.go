@@ -28,7 +28,7 @@ func openWithGroups(t *testing.T) (*broker.Broker, *broker.Session) {
 	b := broker.New(broker.Options{
 		Cluster: n.Cluster, Groups: groups, NodeID: clustertest.NodeID, Dev: true, DefaultPartitions: 2, Logger: clustertest.Logger,
 	})
-	root := must(b.Anonymous())(t)
+	root := loginAsRoot(t, b)
 	createTopics(t, root, "orders", "refunds")
 	return b, root
 }

@@ -33,8 +33,13 @@ func openBroker(t testing.TB, dev bool) (*broker.Broker, *broker.Session) {
 	b := broker.New(broker.Options{
 		Cluster: n.Cluster, NodeID: clustertest.NodeID, Dev: dev, DefaultPartitions: 2, Logger: clustertest.Logger,
 	})
+	return b, loginAsRoot(t, b)
+}
+
+func loginAsRoot(t testing.TB, b *broker.Broker) *broker.Session {
+	t.Helper()
 	name, key := b.RootKey()
-	return b, login(t, b, &cluster.Rule{Name: name, Keys: [2]string{key}}, "")
+	return login(t, b, &cluster.Rule{Name: name, Keys: [2]string{key}}, "")
 }
 
 func connectionString(rule *cluster.Rule, entity string) string {

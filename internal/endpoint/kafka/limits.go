@@ -4,14 +4,19 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/coordinator/group"
 )
 
 // Sizes of requests. A larger one closes the connection before its body is read.
 const (
 	maxProduceBytes = 100 << 20 // Kafka's socket.request.max.bytes
-	maxListingBytes = 4 << 20   // requests that list a client's partitions or a group's members
+	maxListingBytes = 4 << 20   // requests that list a client's partitions
 	maxRequestBytes = 1 << 20   // all others
 	maxLoginBytes   = smallRequestBytes
+
+	// maxMembershipBytes leaves room for member ids around the most that a group may store.
+	maxMembershipBytes = group.MaxGroupBytes + maxRequestBytes
 
 	// smallRequestBytes is what a connection may have in flight without drawing
 	// on the budget, so heartbeats and lone events pass however full it is.
@@ -52,9 +57,10 @@ func requestLimit(key kmsg.Key) int {
 	switch key {
 	case kmsg.Produce:
 		return maxProduceBytes
-	case kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch,
-		kmsg.JoinGroup, kmsg.SyncGroup, kmsg.OffsetCommit, kmsg.OffsetFetch:
+	case kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.OffsetCommit, kmsg.OffsetFetch:
 		return maxListingBytes
+	case kmsg.JoinGroup, kmsg.SyncGroup:
+		return maxMembershipBytes
 	default:
 		return maxRequestBytes
 	}
