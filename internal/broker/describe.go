@@ -44,14 +44,9 @@ func (s *Session) Topic(ref TopicRef) (*cluster.Topic, error) {
 // Describe adds the state of the partitions to a topic that the session has returned.
 func (s *Session) Describe(t *cluster.Topic) TopicDescription {
 	states := make([]PartitionState, len(t.Partitions))
-	nodes := make([]int32, 0, len(t.Partitions)*t.ReplicationFactor())
 	for i, placement := range t.Partitions {
-		first := len(nodes)
-		for _, r := range placement.Replicas {
-			nodes = append(nodes, r.Node)
-		}
 		state := &states[i]
-		*state = PartitionState{Leader: NoLeader, Epoch: record.NoEpoch, Replicas: nodes[first:len(nodes):len(nodes)]}
+		*state = PartitionState{Leader: NoLeader, Epoch: record.NoEpoch, Replicas: placement.Nodes()}
 		p := s.broker.cluster.Partition(placement)
 		if p == nil {
 			continue

@@ -13,6 +13,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/cluster/clustertest"
 	"caudal/internal/coordinator/group"
+	"caudal/internal/partition"
 	"caudal/internal/record"
 	"caudal/internal/storage/vfs"
 )
@@ -20,8 +21,12 @@ import (
 // openWithGroups has the topics "orders" and "refunds", of two partitions each.
 func openWithGroups(t *testing.T) (*broker.Broker, *broker.Session) {
 	n := clustertest.Open(t, vfs.NewMem())
+	var partitions []*partition.Partition
+	for _, p := range n.Internal(cluster.GroupsTopic).Partitions {
+		partitions = append(partitions, n.Partition(p))
+	}
 	groups := must(group.Open(group.Options{
-		Partitions: n.Cluster.Internal(cluster.GroupsTopic), Logger: clustertest.Logger,
+		Partitions: partitions, Logger: clustertest.Logger,
 		TopicExists: func(id [16]byte) bool { return n.Cluster.View().TopicByID(id) != nil },
 	}))(t)
 	t.Cleanup(groups.Close)

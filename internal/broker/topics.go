@@ -36,7 +36,7 @@ func (s *Session) CreateTopic(ctx context.Context, n NewTopic) (*cluster.Topic, 
 		n.Partitions = s.broker.defaultPartitions
 	}
 	// An application that asks for three copies should still start on a laptop.
-	if nodes := len(s.broker.cluster.View().Nodes); s.broker.dev && int(n.ReplicationFactor) > nodes {
+	if nodes := len(s.broker.cluster.View().Members()); s.broker.dev && int(n.ReplicationFactor) > nodes {
 		n.ReplicationFactor = int16(nodes)
 	}
 	t, err := s.broker.cluster.CreateTopic(ctx, cluster.NewTopic{

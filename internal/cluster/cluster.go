@@ -14,7 +14,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,8 +46,9 @@ var internalSettings = []ConfigChange{
 type Options struct {
 	Host       *replica.Host
 	Partitions *partition.Set
-	NodeID     int32
-	Logger     *slog.Logger
+	// Self describes this node.
+	Self   Node
+	Logger *slog.Logger
 }
 
 // Cluster is this node's copy of the metadata.
@@ -58,6 +59,7 @@ type Cluster struct {
 	machine    *machine
 	log        *replica.Replica
 	view       atomic.Pointer[View]
+	watchers   watchers
 	// producerIDs holds one value. Whoever takes it out has the turn to use it.
 	producerIDs chan producerIDs
 
@@ -70,7 +72,7 @@ type Cluster struct {
 // returns once every partition leads.
 func Open(ctx context.Context, o Options) (*Cluster, error) {
 	c := &Cluster{
-		node: o.NodeID, partitions: o.Partitions, logger: o.Logger,
+		node: o.Self.ID, partitions: o.Partitions, logger: o.Logger,
 		machine: newMachine(), producerIDs: make(chan producerIDs, 1),
 	}
 	c.producerIDs <- producerIDs{}
@@ -87,8 +89,8 @@ func Open(ctx context.Context, o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if view.founded() && !slices.Contains(view.Nodes, c.node) {
-		return nil, fmt.Errorf("this is node %d, and the data belongs to a cluster of the nodes %v", c.node, view.Nodes)
+	if view.founded() && view.indexOf(c.node) < 0 {
+		return nil, fmt.Errorf("this is node %d, and the data belongs to a cluster of the nodes %v", c.node, view.nodeIDs())
 	}
 	if err := c.removeLeftovers(view, o.Host.Stored()); err != nil {
 		return nil, err
@@ -96,6 +98,12 @@ func Open(ctx context.Context, o Options) (*Cluster, error) {
 	if !view.founded() {
 		if err := c.found(ctx); err != nil {
 			return nil, err
+		}
+	}
+
+	if known, _ := view.Member(c.node); !reflect.DeepEqual(known, o.Self) {
+		if _, err := c.commit(ctx, command{DescribeNode: &describeNode{o.Self}}); err != nil {
+			return nil, fmt.Errorf("record this node's addresses: %w", err)
 		}
 	}
 
@@ -134,24 +142,6 @@ func (c *Cluster) Close() {
 
 // View returns the present metadata, cheaply.
 func (c *Cluster) View() *View { return c.view.Load() }
-
-// Partition returns this node's copy of a partition, or nil if it has none open.
-func (c *Cluster) Partition(p Placement) *partition.Partition {
-	id, ok := p.On(c.node)
-	if !ok {
-		return nil
-	}
-	return c.partitions.Get(id)
-}
-
-// Internal returns the partitions of an internal topic, in order.
-func (c *Cluster) Internal(name string) []*partition.Partition {
-	var partitions []*partition.Partition
-	for _, p := range c.View().Topic(internalNamespace, name).Partitions {
-		partitions = append(partitions, c.Partition(p))
-	}
-	return partitions
-}
 
 // change commits a command and waits until this node has followed it.
 func (c *Cluster) change(ctx context.Context, cmd command, dryRun bool) (edit, error) {

@@ -18,6 +18,7 @@ type command struct {
 	Version int `json:"version"`
 
 	Found          *found          `json:"found,omitempty"`
+	DescribeNode   *describeNode   `json:"describe_node,omitempty"`
 	CreateTopic    *createTopic    `json:"create_topic,omitempty"`
 	GrowTopic      *growTopic      `json:"grow_topic,omitempty"`
 	AlterTopic     *alterTopic     `json:"alter_topic,omitempty"`
@@ -38,6 +39,8 @@ func (c command) operation() operation {
 	switch {
 	case c.Found != nil:
 		return c.Found
+	case c.DescribeNode != nil:
+		return c.DescribeNode
 	case c.CreateTopic != nil:
 		return c.CreateTopic
 	case c.GrowTopic != nil:
@@ -132,7 +135,7 @@ func (f *found) plan(v *View) (edit, error) {
 	e := edit{
 		header: header{
 			ClusterID:   f.ClusterID,
-			Nodes:       []int32{f.Node},
+			Nodes:       []Node{{ID: f.Node}},
 			Namespaces:  []string{f.Root.Namespace},
 			NextGroup:   metadataGroup + 1,
 			NextReplica: metadataReplica + 1,

@@ -45,6 +45,7 @@ func (c *Cluster) follow(ctx context.Context) {
 		c.view.Store(view)
 		c.remove(c.replicas(slices.Values(work.removed)))
 		close(work.done)
+		c.watchers.notify()
 	}
 }
 

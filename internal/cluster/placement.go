@@ -25,7 +25,7 @@ func (h *header) spread(partitions int32, factor int) Assignment {
 	for i := range assignment {
 		for j := range factor {
 			turn := h.NextGroup + uint64(i+j)
-			assignment[i] = append(assignment[i], h.Nodes[turn%uint64(len(h.Nodes))])
+			assignment[i] = append(assignment[i], h.Nodes[turn%uint64(len(h.Nodes))].ID)
 		}
 	}
 	return assignment
@@ -38,8 +38,8 @@ func (h *header) checkAssignment(assignment Assignment, factor int) error {
 			return fmt.Errorf("%w: a partition has no replicas", ErrInvalidAssignment)
 		}
 		for i, node := range nodes {
-			if !slices.Contains(h.Nodes, node) {
-				return fmt.Errorf("%w: there is no node %d; the cluster has %v", ErrInvalidAssignment, node, h.Nodes)
+			if h.indexOf(node) < 0 {
+				return fmt.Errorf("%w: there is no node %d; the cluster has %v", ErrInvalidAssignment, node, h.nodeIDs())
 			}
 			if slices.Contains(nodes[:i], node) {
 				return fmt.Errorf("%w: a partition has node %d twice", ErrInvalidAssignment, node)

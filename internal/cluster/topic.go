@@ -53,6 +53,15 @@ func (p Placement) On(node int32) (replica.ID, bool) {
 	return 0, false
 }
 
+// Nodes lists the nodes that hold a copy, the preferred leader first.
+func (p Placement) Nodes() []int32 {
+	nodes := make([]int32, len(p.Replicas))
+	for i, r := range p.Replicas {
+		nodes[i] = r.Node
+	}
+	return nodes
+}
+
 // ReplicationFactor is the number of copies that each partition has.
 func (t *Topic) ReplicationFactor() int { return len(t.Partitions[0].Replicas) }
 

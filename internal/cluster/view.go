@@ -25,7 +25,7 @@ type View struct {
 // header is the part of a view that is stored as it stands.
 type header struct {
 	ClusterID  ID       `json:"cluster_id"`
-	Nodes      []int32  `json:"nodes"`
+	Nodes      []Node   `json:"nodes"`
 	Namespaces []string `json:"namespaces"`
 
 	// These only rise, so no id ever names two things.

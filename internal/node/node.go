@@ -93,14 +93,18 @@ func (n *Node) openCore(ctx context.Context) error {
 	partitions := partition.NewSet(n.host, c.Logger)
 	n.onClose(func() error { partitions.Close(); return nil })
 
-	metadata, err := cluster.Open(ctx, cluster.Options{Host: n.host, Partitions: partitions, NodeID: nodeID, Logger: c.Logger})
+	metadata, err := cluster.Open(ctx, cluster.Options{Host: n.host, Partitions: partitions, Self: n.member(), Logger: c.Logger})
 	if err != nil {
 		return fmt.Errorf("open the cluster's metadata: %w", err)
 	}
 	n.onClose(func() error { metadata.Close(); return nil })
 
+	var groupPartitions []*partition.Partition
+	for _, p := range metadata.Internal(cluster.GroupsTopic).Partitions {
+		groupPartitions = append(groupPartitions, metadata.Partition(p))
+	}
 	groups, err := group.Open(group.Options{
-		Partitions:  metadata.Internal(cluster.GroupsTopic),
+		Partitions:  groupPartitions,
 		Logger:      c.Logger,
 		TopicExists: func(id [16]byte) bool { return metadata.View().TopicByID(id) != nil },
 	})
@@ -114,6 +118,15 @@ func (n *Node) openCore(ctx context.Context) error {
 		NodeID: nodeID, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
 	})
 	return nil
+}
+
+// member describes this node to the cluster.
+func (n *Node) member() cluster.Node {
+	self := cluster.Node{ID: nodeID, Listeners: map[string]cluster.Endpoint{}}
+	for _, p := range n.ports {
+		self.Listeners[p.Name] = cluster.Endpoint{Host: p.AdvertisedHost, Port: int32(p.AdvertisedPort)}
+	}
+	return self
 }
 
 // Err says why the node cannot do its work, or is nil while it can.

@@ -63,7 +63,7 @@ func OpenParts(t testing.TB, fs vfs.FS) *Node {
 // OpenCluster opens the cluster over the parts, as the node with that id.
 func (n *Node) OpenCluster(id int32) (err error) {
 	n.Cluster, err = cluster.Open(context.Background(), cluster.Options{
-		Host: n.Host, Partitions: n.Partitions, NodeID: id, Logger: Logger,
+		Host: n.Host, Partitions: n.Partitions, Self: cluster.Node{ID: id}, Logger: Logger,
 	})
 	return err
 }
