@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -31,7 +33,9 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": awaitNode, "until": until, "unescape": unescape},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"await": awaitNode, "until": until, "unescape": unescape, "damage": damage,
+		},
 	})
 }
 
@@ -81,4 +85,19 @@ func unescape(ts *testscript.TestScript, _ bool, args []string) {
 	text, err := strconv.Unquote(`"` + args[1] + `"`)
 	ts.Check(err)
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
+}
+
+// damage, as "damage DIR TEXT", changes a byte of the text in the segment below DIR that holds it.
+func damage(ts *testscript.TestScript, _ bool, args []string) {
+	segments, err := filepath.Glob(filepath.Join(ts.MkAbs(args[0]), "*", "*.seg"))
+	ts.Check(err)
+	for _, name := range segments {
+		data := []byte(ts.ReadFile(name))
+		if at := bytes.Index(data, []byte(args[1])); at >= 0 {
+			data[at]++
+			ts.Check(os.WriteFile(name, data, 0o600))
+			return
+		}
+	}
+	ts.Fatalf("no segment holds %q", args[1])
 }
