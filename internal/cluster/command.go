@@ -27,6 +27,9 @@ type command struct {
 	RenewKey       *renewKey       `json:"renew_key,omitempty"`
 	DeleteRule     *deleteRule     `json:"delete_rule,omitempty"`
 	ClaimProducers *claimProducers `json:"claim_producers,omitempty"`
+
+	PutConsumerGroup    *putConsumerGroup    `json:"put_consumer_group,omitempty"`
+	DeleteConsumerGroup *deleteConsumerGroup `json:"delete_consumer_group,omitempty"`
 }
 
 // An operation works out what it would change in a view, and changes nothing.
@@ -57,6 +60,10 @@ func (c command) operation() operation {
 		return c.DeleteRule
 	case c.ClaimProducers != nil:
 		return c.ClaimProducers
+	case c.PutConsumerGroup != nil:
+		return c.PutConsumerGroup
+	case c.DeleteConsumerGroup != nil:
+		return c.DeleteConsumerGroup
 	}
 	return nil
 }

@@ -22,6 +22,10 @@ type TopicConfig struct {
 	AppendTime           bool
 	TimestampBeforeMaxMs int64
 	TimestampAfterMaxMs  int64
+
+	// AzureInterop maps events between protocols as Azure does. AzureHash places
+	// partition keys as Azure's SDKs do, and not as Kafka's Java producer does.
+	AzureInterop, AzureHash bool
 }
 
 // ConfigOp is a way to change a setting. The values are Kafka's, and are stored.

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Setting is one of Kafka's topic settings that Caudal accepts.
+// Setting is a topic setting. All but interop and partition.key.hash are Kafka's.
 type Setting struct {
 	Name    string
 	Default string
@@ -53,6 +53,12 @@ var Settings = []*Setting{
 		Values: atLeast(0), Doc: alwaysSynced,
 	},
 	{
+		Name: "interop", Default: "native",
+		Values: oneOf("native", "azure"),
+		Doc:    "How AMQP and HTTP events map to Kafka records: with readable headers and shared keys, or as Azure does.",
+		effect: func(c *TopicConfig, value string) { c.AzureInterop = value == "azure" },
+	},
+	{
 		Name: "max.compaction.lag.ms", Default: never, BrokerName: "log.cleaner.max.compaction.lag.ms",
 		Values: atLeast(1), Doc: compactedOnly,
 	},
@@ -93,6 +99,12 @@ var Settings = []*Setting{
 		Values: between(Int, 1, math.MaxInt32),
 		Doc:    "The copies that must be in sync for a write with acks=all.",
 		effect: number(func(c *TopicConfig) *int { return &c.MinInsyncReplicas }),
+	},
+	{
+		Name: "partition.key.hash", Default: "kafka",
+		Values: oneOf("kafka", "azure"),
+		Doc:    "Where the server puts an AMQP or HTTP event with a partition key: as Kafka's Java producer or as Azure's SDKs would.",
+		effect: func(c *TopicConfig, value string) { c.AzureHash = value == "azure" },
 	},
 	{
 		Name: "preallocate", Default: "false", BrokerName: "log.preallocate",

@@ -17,16 +17,16 @@ func TestSettingsReachTheConfig(t *testing.T) {
 		t.Fatal(err)
 	}
 	const week = 7 * 24 * 3600 * 1000
-	if want := (TopicConfig{week, -1, 1 << 30, week, 1048588, 1, false, math.MaxInt64, 3600_000}); topic.Config != want {
+	if want := (TopicConfig{week, -1, 1 << 30, week, 1048588, 1, false, math.MaxInt64, 3600_000, false, false}); topic.Config != want {
 		t.Errorf("the defaults are %+v, want %+v", topic.Config, want)
 	}
 
 	err := topic.reconfigure(SetAll(map[string]string{
 		"retention.ms": " 1\r\n", "retention.bytes": "+2", "segment.bytes": "3000000", "segment.ms": "04",
-		"max.message.bytes": "5", "min.insync.replicas": "6", "message.timestamp.type": "LogAppendTime",
+		"max.message.bytes": "5", "min.insync.replicas": "6", "interop": "azure", "partition.key.hash": "azure", "message.timestamp.type": "LogAppendTime",
 		"message.timestamp.before.max.ms": "7", "message.timestamp.after.max.ms": "8",
 	}))
-	if want := (TopicConfig{1, 2, 3000000, 4, 5, 6, true, 7, 8}); err != nil || topic.Config != want {
+	if want := (TopicConfig{1, 2, 3000000, 4, 5, 6, true, 7, 8, true, true}); err != nil || topic.Config != want {
 		t.Errorf("got %+v, %v; want %+v", topic.Config, err, want)
 	}
 }

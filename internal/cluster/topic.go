@@ -29,6 +29,8 @@ type Topic struct {
 	// and the defaults come to.
 	Overrides map[string]string `json:"overrides,omitempty"`
 	Config    TopicConfig       `json:"-"`
+	// NamedGroups are its consumer groups but the default one, in order of name.
+	NamedGroups []ConsumerGroup `json:"consumer_groups,omitempty"`
 }
 
 // Placement says where a partition lives.

@@ -1,0 +1,123 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// DefaultConsumerGroup exists on every topic.
+const DefaultConsumerGroup = "$Default"
+
+// Limits on consumer groups.
+const (
+	MaxConsumerGroupName = 256
+	MaxConsumerGroups    = 1000 // on one topic
+)
+
+// Why a lookup or a change of a consumer group was refused.
+var (
+	ErrUnknownConsumerGroup = errors.New("no such consumer group")
+	ErrInvalidConsumerGroup = errors.New("invalid consumer group")
+)
+
+// ConsumerGroup is a name under which Event Hubs clients read one topic. Unlike a
+// Kafka group it stores no positions. Letter case does not tell two names apart.
+type ConsumerGroup struct {
+	Name    string    `json:"name"`
+	Created time.Time `json:"created"`
+}
+
+// ConsumerGroups returns the topic's groups in order of name, the default one first.
+func (t *Topic) ConsumerGroups() []ConsumerGroup {
+	return append([]ConsumerGroup{{DefaultConsumerGroup, t.Created}}, t.NamedGroups...)
+}
+
+// ConsumerGroup fails with ErrUnknownConsumerGroup.
+func (t *Topic) ConsumerGroup(name string) (ConsumerGroup, error) {
+	if strings.EqualFold(name, DefaultConsumerGroup) {
+		return ConsumerGroup{DefaultConsumerGroup, t.Created}, nil
+	}
+	if at, found := t.findGroup(name); found {
+		return t.NamedGroups[at], nil
+	}
+	return ConsumerGroup{}, fmt.Errorf("%w: %.*q", ErrUnknownConsumerGroup, MaxConsumerGroupName, name)
+}
+
+func (t *Topic) findGroup(name string) (at int, found bool) {
+	return slices.BinarySearchFunc(t.NamedGroups, strings.ToLower(name), func(g ConsumerGroup, name string) int {
+		return strings.Compare(strings.ToLower(g.Name), name)
+	})
+}
+
+// CheckConsumerGroupName reports ErrInvalidConsumerGroup unless a group may have the name.
+func CheckConsumerGroupName(name string) error {
+	if strings.EqualFold(name, DefaultConsumerGroup) ||
+		len(name) <= MaxConsumerGroupName && plainName.MatchString(name) && name != "." && name != ".." {
+		return nil
+	}
+	return fmt.Errorf("%w: its name must be 1 to %d ASCII letters, digits, '.', '_' or '-', and %.*q is not",
+		ErrInvalidConsumerGroup, MaxConsumerGroupName, MaxConsumerGroupName, name)
+}
+
+// PutConsumerGroup returns the group of that name, which it creates if it is missing.
+func (c *Cluster) PutConsumerGroup(ctx context.Context, t *Topic, name string) (ConsumerGroup, error) {
+	e, err := c.change(ctx, command{PutConsumerGroup: &putConsumerGroup{t.key(), ConsumerGroup{name, time.Now().UTC()}}}, false)
+	if err != nil {
+		return ConsumerGroup{}, err
+	}
+	return e.topic.ConsumerGroup(name)
+}
+
+type putConsumerGroup struct {
+	topicKey
+	ConsumerGroup
+}
+
+func (p *putConsumerGroup) plan(v *View) (edit, error) {
+	t, err := p.copyFrom(v)
+	if err != nil {
+		return edit{}, err
+	}
+	if err := CheckConsumerGroupName(p.Name); err != nil {
+		return edit{}, err
+	}
+	if _, missing := t.ConsumerGroup(p.Name); missing != nil {
+		if len(t.NamedGroups) >= MaxConsumerGroups {
+			return edit{}, fmt.Errorf("%w: a topic can have %d consumer groups", ErrLimit, MaxConsumerGroups)
+		}
+		at, _ := t.findGroup(p.Name)
+		t.NamedGroups = slices.Insert(slices.Clone(t.NamedGroups), at, p.ConsumerGroup)
+	}
+	return edit{header: v.header, topic: t}, nil
+}
+
+// DeleteConsumerGroup removes any group but the default one.
+func (c *Cluster) DeleteConsumerGroup(ctx context.Context, t *Topic, name string) error {
+	_, err := c.change(ctx, command{DeleteConsumerGroup: &deleteConsumerGroup{t.key(), name}}, false)
+	return err
+}
+
+type deleteConsumerGroup struct {
+	topicKey
+	Name string `json:"name"`
+}
+
+func (d *deleteConsumerGroup) plan(v *View) (edit, error) {
+	t, err := d.copyFrom(v)
+	if err != nil {
+		return edit{}, err
+	}
+	if _, err := t.ConsumerGroup(d.Name); err != nil {
+		return edit{}, err
+	}
+	at, named := t.findGroup(d.Name)
+	if !named {
+		return edit{}, fmt.Errorf("%w: %s cannot be deleted", ErrInvalidConsumerGroup, DefaultConsumerGroup)
+	}
+	t.NamedGroups = slices.Delete(slices.Clone(t.NamedGroups), at, at+1)
+	return edit{header: v.header, topic: t}, nil
+}
