@@ -90,18 +90,21 @@ linters:
         coordinator:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator}/**"]
           deny: [{ pkg: caudal/internal/coordinator, desc: *down }]
+        peer:
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer}/**"]
+          deny: [{ pkg: caudal/internal/peer, desc: *down }]
         cluster:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,cluster}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer,cluster}/**"]
           deny: [{ pkg: caudal/internal/cluster, desc: *down }]
         partition:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,cluster,partition}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer,cluster,partition}/**"]
           deny: [{ pkg: caudal/internal/partition, desc: *down }]
         replica:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,cluster,partition,replica}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer,cluster,partition,replica}/**"]
           deny: [{ pkg: caudal/internal/replica, desc: *down }]
         storage:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,cluster,partition,replica,certs,storage}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer,cluster,partition,replica,certs,storage}/**"]
           deny: [{ pkg: caudal/internal/storage, desc: *down }]
         record:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,cluster,partition,replica,certs,storage,record}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer,cluster,partition,replica,certs,storage,record}/**"]
           deny: [{ pkg: caudal/internal/record, desc: *down }]

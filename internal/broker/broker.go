@@ -12,15 +12,14 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
-	"caudal/internal/partition"
+	"caudal/internal/peer"
+	"caudal/internal/record"
 )
 
 // Options are what New needs.
 type Options struct {
-	Cluster    *cluster.Cluster
-	Partitions *partition.Set
-	Groups     *group.Service
-	NodeID     int32
+	Cluster *cluster.Cluster
+	Groups  *group.Service
 	// Dev admits anonymous clients and the emulator's key, creates topics on
 	// first use, and caps a replication factor at the number of nodes.
 	Dev bool
@@ -29,12 +28,13 @@ type Options struct {
 	Logger            *slog.Logger
 }
 
-// Broker admits clients. It owns no state, so it needs no closing.
+// Broker admits clients. It stores nothing, and needs no closing.
 type Broker struct {
 	cluster           *cluster.Cluster
-	partitions        *partition.Set
+	router            *peer.Router
+	confirmer         confirmer
+	trim              *peer.Method[record.Offset, record.Offset]
 	groups            *group.Service
-	nodeID            int32
 	dev               bool
 	defaultPartitions int32
 	logger            *slog.Logger
@@ -42,14 +42,25 @@ type Broker struct {
 
 // New returns a broker over parts that the caller opens and closes.
 func New(o Options) *Broker {
+	router := peer.NewRouter(o.Cluster)
 	return &Broker{
-		cluster: o.Cluster, partitions: o.Partitions, groups: o.Groups,
-		nodeID: o.NodeID, dev: o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
+		cluster: o.Cluster, router: router, confirmer: confirmer{cluster: o.Cluster}, groups: o.Groups,
+		trim: peer.Register(router, "trim", trim),
+		dev:  o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
 	}
 }
 
 // NodeID is this node's id, which Kafka calls the broker id.
-func (b *Broker) NodeID() int32 { return b.nodeID }
+func (b *Broker) NodeID() int32 { return b.cluster.Self() }
+
+// Nodes returns the cluster's members in order of id.
+func (b *Broker) Nodes() []cluster.Node { return b.cluster.View().Members() }
+
+// LiveNodes returns those of them that are up.
+func (b *Broker) LiveNodes() []cluster.Node { return b.cluster.Live() }
+
+// Controller is the node that leads the metadata, or cluster.NoNode.
+func (b *Broker) Controller() int32 { return b.cluster.Controller() }
 
 // ClusterID names the cluster for as long as its data lasts.
 func (b *Broker) ClusterID() string { return b.cluster.View().ClusterID.String() }
@@ -64,14 +75,20 @@ func (b *Broker) RootKey() (name, key string) {
 // the other ways in fail with access.ErrBadCredential.
 func (b *Broker) Anonymous() (*Session, error) { return b.session(b.authority().Anonymous()) }
 
-// Login admits a client by its connection string.
+// Login admits a client by its connection string. It and LoginToken may also
+// fail with ErrUnconfirmed.
 func (b *Broker) Login(connectionString string) (*Session, error) {
-	return b.session(b.authority().Login(connectionString, time.Now()))
+	return b.admit(func() (access.Principal, error) { return b.authority().Login(connectionString, time.Now()) })
 }
 
 // LoginToken admits a client by a SAS token, until that expires.
 func (b *Broker) LoginToken(sas string) (*Session, error) {
-	return b.session(b.authority().LoginToken(sas, time.Now()))
+	return b.admit(func() (access.Principal, error) { return b.authority().LoginToken(sas, time.Now()) })
+}
+
+// admit does not refuse a key that another node has only just made.
+func (b *Broker) admit(login func() (access.Principal, error)) (*Session, error) {
+	return b.session(confirmed(func() error { return b.confirmer.confirm().err }, login))
 }
 
 func (b *Broker) authority() access.Authority {

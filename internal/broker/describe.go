@@ -1,32 +1,26 @@
 package broker
 
 import (
+	"slices"
+
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/record"
 )
 
-// NoLeader is the Leader of a partition that does not serve at present.
-const NoLeader int32 = -1
-
-// TopicDescription is a topic with the present state of its partitions.
-type TopicDescription struct {
-	*cluster.Topic
-	States []PartitionState // by partition index
-}
-
-// PartitionState is a partition at one moment. Without a leader, only Replicas
-// is known.
+// PartitionState is a partition's nodes at one moment, as far as this one has heard.
 type PartitionState struct {
-	Leader           int32
-	Epoch            record.Epoch
-	Replicas, InSync []int32 // node ids
-	Start, End       record.Offset
-	Bytes            int64
+	cluster.Leader
+	Replicas, Offline []int32
 }
 
 // Topics returns, in order of name, the topics that the session may see.
 func (s *Session) Topics() []*cluster.Topic {
+	// A consumer of a pattern drops a topic that is missing from the list. But it
+	// must still be able to find its leaders when the metadata has none.
+	if s.broker.Controller() != cluster.NoNode {
+		_ = s.confirm()
+	}
 	var topics []*cluster.Topic
 	for t := range s.broker.cluster.View().Topics(s.Namespace()) {
 		if s.May(access.DescribeTopic, t.Name) {
@@ -41,23 +35,29 @@ func (s *Session) Topic(ref TopicRef) (*cluster.Topic, error) {
 	return s.topic(access.DescribeTopic, ref)
 }
 
-// Describe adds the state of the partitions to a topic that the session has returned.
-func (s *Session) Describe(t *cluster.Topic) TopicDescription {
+// Describe gives the state of each partition of a topic that the session has returned.
+func (s *Session) Describe(t *cluster.Topic) []PartitionState {
+	live := s.broker.LiveNodes()
 	states := make([]PartitionState, len(t.Partitions))
 	for i, placement := range t.Partitions {
-		state := &states[i]
-		*state = PartitionState{Leader: NoLeader, Epoch: record.NoEpoch, Replicas: placement.Nodes()}
-		p := s.broker.cluster.Partition(placement)
-		if p == nil {
-			continue
+		state := PartitionState{Leader: s.broker.cluster.Leader(placement), Replicas: placement.Nodes()}
+		for _, id := range state.Replicas {
+			if !slices.ContainsFunc(live, func(n cluster.Node) bool { return n.ID == id }) {
+				state.Offline = append(state.Offline, id)
+			}
 		}
-		if status := p.Status(); status.Leading {
-			// The leader is the only copy, since a cluster has one node.
-			state.Leader, state.InSync = s.broker.nodeID, state.Replicas
-			state.Epoch, state.Start, state.End, state.Bytes = status.Epoch, status.Start, status.End, p.Bytes()
-		}
+		states[i] = state
 	}
-	return TopicDescription{t, states}
+	return states
+}
+
+// Leader never waits. It names no node for a partition that the session cannot see.
+func (s *Session) Leader(ref TopicRef, index int32) cluster.Leader {
+	t, err := s.knownTopic(access.DescribeTopic, ref)
+	if err != nil || index < 0 || int(index) >= len(t.Partitions) {
+		return cluster.Leader{Node: cluster.NoNode, Epoch: record.NoEpoch}
+	}
+	return s.broker.cluster.Leader(t.Partitions[index])
 }
 
 // Defaults are how the node treats topics whose creators leave it the choice.

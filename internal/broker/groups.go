@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"caudal/internal/access"
+	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
+	"caudal/internal/peer"
 	"caudal/internal/record"
 )
 
@@ -100,17 +103,20 @@ func (s *Session) ReportGroup(ctx context.Context, name string) (GroupReport, er
 		return GroupReport{}, err
 	}
 	report := GroupReport{Description: described}
-	for _, row := range joinAssignments(described, offsets) {
-		t, _, err := s.groupPartition(access.DescribeTopic, TopicRef{Name: row.Topic}, row.Partition)
-		if err != nil {
+	rows := slices.Collect(maps.Values(joinAssignments(described, offsets)))
+	ends := make([]peer.Query, len(rows))
+	for i, row := range rows {
+		ends[i] = peer.Query{Topic: TopicRef{Name: row.Topic}, Partition: row.Partition, Epoch: record.NoEpoch, Ask: peer.AskEnd}
+	}
+	s.Lookup(ctx, ends)
+	for i, row := range rows {
+		switch err := ends[i].Err; {
+		case errors.Is(err, access.ErrDenied), errors.Is(err, cluster.ErrUnknownTopic), errors.Is(err, cluster.ErrUnknownPartition):
 			continue // an assignment can name any topic, even one that is hidden or gone
-		}
-		p, err := s.partition(t, row.Partition)
-		if err != nil {
+		case err != nil:
 			return GroupReport{}, err
 		}
-		status := p.Status()
-		row.Start, row.End, row.Lag = status.Start, status.End, -1
+		row.Start, row.End, row.Lag = ends[i].Status.Start, ends[i].Status.End, -1
 		if row.Committed >= 0 {
 			row.Lag = int64(max(row.End-row.Committed, 0))
 		}

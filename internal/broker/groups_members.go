@@ -9,7 +9,7 @@ import (
 
 // GroupCoordinator is the node to which a group's members should connect.
 func (s *Session) GroupCoordinator(name string) (node int32, err error) {
-	return s.broker.nodeID, s.authorize(access.DescribeGroup, name)
+	return s.broker.NodeID(), s.authorize(access.DescribeGroup, name)
 }
 
 // JoinGroup waits until the caller has a place in the group's next generation.

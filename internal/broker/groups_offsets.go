@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"caudal/internal/access"
@@ -23,12 +22,9 @@ type GroupOffset struct {
 
 // groupPartition asks only that the partition exists. Another node may lead it.
 func (s *Session) groupPartition(op access.Operation, ref TopicRef, index int32) (*cluster.Topic, group.Partition, error) {
-	t, err := s.topic(op, ref)
+	t, err := s.topicWith(op, ref, index)
 	if err != nil {
 		return nil, group.Partition{}, err
-	}
-	if index < 0 || int(index) >= len(t.Partitions) {
-		return nil, group.Partition{}, fmt.Errorf("%w: %s has no partition %d", cluster.ErrUnknownPartition, t.Name, index)
 	}
 	return t, group.Partition{Topic: t.ID, Index: index}, nil
 }

@@ -31,7 +31,7 @@ func openWithGroups(t *testing.T) (*broker.Broker, *broker.Session) {
 	}))(t)
 	t.Cleanup(groups.Close)
 	b := broker.New(broker.Options{
-		Cluster: n.Cluster, Groups: groups, NodeID: clustertest.NodeID, Dev: true, DefaultPartitions: 2, Logger: clustertest.Logger,
+		Cluster: n.Cluster, Groups: groups, Dev: true, DefaultPartitions: 2, Logger: clustertest.Logger,
 	})
 	root := loginAsRoot(t, b)
 	createTopics(t, root, "orders", "refunds")

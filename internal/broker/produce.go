@@ -10,6 +10,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/partition"
 	"caudal/internal/record"
+	"caudal/internal/replica"
 )
 
 // Why a topic refused a batch.
@@ -26,13 +27,13 @@ var (
 // Like Kafka, it caps min.insync.replicas at the number of replicas, so a
 // partition whose only replica leads always meets it.
 func (s *Session) Produce(ref TopicRef, index int32, a *partition.Append) error {
-	topic, err := s.topic(access.Produce, ref)
+	topic, err := s.topicWith(access.Produce, ref, index)
 	if err != nil {
 		return err
 	}
-	p, err := s.partition(topic, index)
-	if err != nil {
-		return err
+	p := s.broker.cluster.Partition(topic.Partitions[index])
+	if p == nil {
+		return replica.ErrNotLeader
 	}
 	if err := checkBatch(a.Batch, &topic.Config); err != nil {
 		return err

@@ -1,39 +1,12 @@
 package broker
 
 import (
-	"errors"
-	"fmt"
+	"context"
 
 	"caudal/internal/access"
-	"caudal/internal/partition"
-	"caudal/internal/record"
-	"caudal/internal/storage/segment"
+	"caudal/internal/cluster"
+	"caudal/internal/peer"
 )
-
-// Why a client's idea of a partition's leader epoch was refused.
-var (
-	ErrStaleEpoch  = errors.New("the client's leader epoch is out of date")
-	ErrFutureEpoch = errors.New("the client's leader epoch is ahead of the partition's")
-)
-
-// Offsets is what may be asked of a partition without the right to read it.
-// Package partition documents the methods.
-type Offsets interface {
-	Status() partition.Status
-	OffsetAt(timestamp int64) (partition.Position, bool, error)
-	Newest() (partition.Position, bool, error)
-	EpochAt(record.Offset) record.Epoch
-	EndOfEpoch(record.Epoch) (record.Epoch, record.Offset)
-}
-
-// Log is a partition opened for reading. It serves one request: rights are
-// checked when it is handed out, and may be revoked afterwards.
-type Log interface {
-	Offsets
-	Read(from record.Offset, maxBytes int, atLeastOne bool) (segment.Span, partition.Status, error)
-	Watch(chan<- struct{})
-	Unwatch(chan<- struct{})
-}
 
 // Identity is the same for all sessions of one rule in one namespace.
 type Identity struct{ namespace, name, topic string }
@@ -43,35 +16,27 @@ func (s *Session) Identity() Identity {
 	return Identity{s.principal.Namespace, s.principal.Name, s.principal.Topic}
 }
 
-// Offsets opens a partition for looking up offsets. Unless epoch is
-// record.NoEpoch, it must be the partition's leader epoch.
-func (s *Session) Offsets(ref TopicRef, index int32, epoch record.Epoch) (Offsets, error) {
-	return s.open(access.DescribeTopic, ref, index, epoch)
+// Fetch reads committed events, and may wait for them. Rights are checked again
+// whenever it wakes.
+func (s *Session) Fetch(ctx context.Context, f *peer.Fetch) {
+	s.broker.router.Fetch(ctx, f, (*consuming)(s), s.reach)
 }
 
-// Log opens a partition for reading. Unless epoch is record.NoEpoch, it must be
-// the partition's leader epoch.
-func (s *Session) Log(ref TopicRef, index int32, epoch record.Epoch) (Log, error) {
-	return s.open(access.Consume, ref, index, epoch)
+// Lookup finds offsets, which takes no right to read the events.
+func (s *Session) Lookup(ctx context.Context, queries []peer.Query) {
+	s.broker.router.Lookup(ctx, queries, (*describing)(s), s.reach)
 }
 
-func (s *Session) open(op access.Operation, ref TopicRef, index int32, epoch record.Epoch) (Log, error) {
-	topic, err := s.topic(op, ref)
-	if err != nil {
-		return nil, err
-	}
-	p, err := s.partition(topic, index)
-	if err != nil {
-		return nil, err
-	}
-	if epoch == record.NoEpoch {
-		return p, nil
-	}
-	switch current := p.Status().Epoch; {
-	case epoch < current:
-		return nil, fmt.Errorf("%w: %d, not %d", ErrStaleEpoch, epoch, current)
-	case epoch > current:
-		return nil, fmt.Errorf("%w: %d, not %d", ErrFutureEpoch, epoch, current)
-	}
-	return p, nil
+// These are a Session as the router sees it.
+type (
+	consuming  Session
+	describing Session
+)
+
+func (s *consuming) Find(ref TopicRef, index int32) (*cluster.Topic, error) {
+	return (*Session)(s).topicWith(access.Consume, ref, index)
+}
+
+func (s *describing) Find(ref TopicRef, index int32) (*cluster.Topic, error) {
+	return (*Session)(s).topicWith(access.DescribeTopic, ref, index)
 }

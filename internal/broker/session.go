@@ -1,51 +1,82 @@
 package broker
 
 import (
+	"fmt"
+	"sync/atomic"
+
 	"caudal/internal/access"
 	"caudal/internal/cluster"
-	"caudal/internal/partition"
-	"caudal/internal/replica"
+	"caudal/internal/peer"
 )
 
-// Session is what one authenticated client may do. It needs no closing.
+// Session is what one authenticated client may do. It takes each request to the
+// node that can serve it, and needs no closing.
+//
+// Before it refuses a name or a right, it waits until this node's metadata is
+// known to be up to date. If that cannot be known, the error is ErrUnconfirmed.
 type Session struct {
 	broker    *Broker
 	principal access.Principal
+	reach     peer.Reach
+	confirmed atomic.Pointer[confirmation] // see Begin
 }
 
 // TopicRef names a topic, by its id if Name is empty.
-type TopicRef struct {
-	Name string
-	ID   [16]byte
-}
+type TopicRef = peer.TopicRef
+
+// StayHere is for a client that finds leaders by itself. What another node leads
+// then fails with replica.ErrNotLeader. It must come before any other use.
+func (s *Session) StayHere() { s.reach = peer.HereOnly }
 
 // Namespace is the one namespace that the session sees.
 func (s *Session) Namespace() string { return s.principal.Namespace }
 
-// May reports whether the session has the right to do op on the resource.
+// May reports whether the session has the right to do op on the resource, as
+// far as this node has heard.
 func (s *Session) May(op access.Operation, resource string) bool {
-	return s.authorize(op, resource) == nil
+	return s.check(op, resource) == nil
 }
 
-func (s *Session) authorize(op access.Operation, resource string) error {
+func (s *Session) check(op access.Operation, resource string) error {
 	return access.Check(s.broker.cluster.View(), &s.principal, op, resource)
 }
 
-// topic finds a topic for op. A name is authorized before it is looked up, so
-// that a client without the right cannot learn whether the topic exists.
+func (s *Session) authorize(op access.Operation, resource string) error {
+	_, err := confirmed(s.confirm, func() (struct{}, error) { return struct{}{}, s.check(op, resource) })
+	return err
+}
+
+// topic finds a topic for op.
 func (s *Session) topic(op access.Operation, ref TopicRef) (*cluster.Topic, error) {
+	return confirmed(s.confirm, func() (*cluster.Topic, error) { return s.knownTopic(op, ref) })
+}
+
+// topicWith finds a topic that has a partition of that index.
+func (s *Session) topicWith(op access.Operation, ref TopicRef, index int32) (*cluster.Topic, error) {
+	return confirmed(s.confirm, func() (*cluster.Topic, error) {
+		t, err := s.knownTopic(op, ref)
+		if err == nil && (index < 0 || int(index) >= len(t.Partitions)) {
+			return nil, fmt.Errorf("%w: %s has no partition %d", cluster.ErrUnknownPartition, t.Name, index)
+		}
+		return t, err
+	})
+}
+
+// knownTopic goes by the view as it is. A name is authorized before it is looked
+// up, so that a client without the right cannot learn whether the topic exists.
+func (s *Session) knownTopic(op access.Operation, ref TopicRef) (*cluster.Topic, error) {
 	view := s.broker.cluster.View()
 	if ref.Name == "" && ref.ID != [16]byte{} {
 		t := view.TopicByID(ref.ID)
 		if t == nil || t.Namespace != s.Namespace() {
 			return nil, cluster.ErrUnknownTopicID
 		}
-		if err := s.authorize(op, t.Name); err != nil {
+		if err := s.check(op, t.Name); err != nil {
 			return nil, err
 		}
 		return t, nil
 	}
-	if err := s.authorize(op, ref.Name); err != nil {
+	if err := s.check(op, ref.Name); err != nil {
 		return nil, err
 	}
 	t := view.Topic(s.Namespace(), ref.Name)
@@ -53,18 +84,6 @@ func (s *Session) topic(op access.Operation, ref TopicRef) (*cluster.Topic, erro
 		return nil, cluster.ErrUnknownTopic
 	}
 	return t, nil
-}
-
-// partition returns this node's copy of one of the topic's partitions.
-func (s *Session) partition(t *cluster.Topic, index int32) (*partition.Partition, error) {
-	if index < 0 || int(index) >= len(t.Partitions) {
-		return nil, cluster.ErrUnknownPartition
-	}
-	p := s.broker.cluster.Partition(t.Partitions[index])
-	if p == nil {
-		return nil, replica.ErrNotLeader
-	}
-	return p, nil
 }
 
 // audit logs a change that the session has made.

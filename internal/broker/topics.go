@@ -8,6 +8,7 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/partition"
+	"caudal/internal/peer"
 	"caudal/internal/record"
 )
 
@@ -128,14 +129,14 @@ const AllRecords record.Offset = -1
 // DeleteRecords durably drops a partition's events before an offset, and returns
 // the partition's start, which never moves back.
 func (s *Session) DeleteRecords(ctx context.Context, topic string, index int32, before record.Offset) (record.Offset, error) {
-	t, err := s.topic(access.DeleteTopic, TopicRef{Name: topic})
+	t, err := s.topicWith(access.DeleteTopic, TopicRef{Name: topic}, index)
 	if err != nil {
 		return 0, err
 	}
-	p, err := s.partition(t, index)
-	if err != nil {
-		return 0, err
-	}
+	return s.broker.trim.CallWithin(ctx, s.reach, t, index, before)
+}
+
+func trim(ctx context.Context, p peer.Led, before record.Offset) (record.Offset, error) {
 	end := p.Status().End
 	if before == AllRecords {
 		before = end

@@ -11,6 +11,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/cluster/clustertest"
 	"caudal/internal/partition"
+	"caudal/internal/peer"
 	"caudal/internal/record"
 	"caudal/internal/storage/vfs"
 )
@@ -31,7 +32,7 @@ func openBroker(t testing.TB, dev bool) (*broker.Broker, *broker.Session) {
 	t.Helper()
 	n := clustertest.Open(t, vfs.NewMem())
 	b := broker.New(broker.Options{
-		Cluster: n.Cluster, NodeID: clustertest.NodeID, Dev: dev, DefaultPartitions: 2, Logger: clustertest.Logger,
+		Cluster: n.Cluster, Dev: dev, DefaultPartitions: 2, Logger: clustertest.Logger,
 	})
 	return b, loginAsRoot(t, b)
 }
@@ -111,16 +112,23 @@ func TestADescriptionFollowsThePartitions(t *testing.T) {
 	}
 	must(s.DeleteRecords(t.Context(), "orders", 0, 1))(t)
 	orders := must(s.Topic(broker.TopicRef{Name: "orders"}))(t)
-	states := s.Describe(orders).States
-	if used := states[0]; used.Leader != 1 || used.Epoch < 0 || used.Start != 1 || used.End != 3 || used.Bytes == 0 {
+	if state := s.Describe(orders)[0]; state.Node != 1 || state.Epoch < 0 || len(state.InSync) != 1 || len(state.Offline) != 0 {
+		t.Errorf("partition 0 is %+v", state)
+	}
+	sizes := make([]peer.Query, 2)
+	for i := range sizes {
+		sizes[i] = peer.Query{Topic: broker.TopicRef{Name: "orders"}, Partition: int32(i), Epoch: record.NoEpoch, Ask: peer.AskSize}
+	}
+	s.Lookup(t.Context(), sizes)
+	if used := sizes[0]; used.Err != nil || used.Status.Start != 1 || used.Status.End != 3 || used.Bytes == 0 {
 		t.Errorf("partition 0 is %+v", used)
 	}
-	if idle := states[1]; idle.Leader != 1 || idle.End != 0 || idle.Bytes != 0 {
+	if idle := sizes[1]; idle.Err != nil || idle.Status.End != 0 || idle.Bytes != 0 {
 		t.Errorf("partition 1 is %+v", idle)
 	}
 
 	must(s.DeleteTopic(t.Context(), broker.TopicRef{ID: orders.ID}))(t)
-	if gone := s.Describe(orders).States[0]; gone.Leader != broker.NoLeader || len(gone.InSync) != 0 {
+	if gone := s.Describe(orders)[0]; gone.Node != cluster.NoNode || len(gone.InSync) != 0 {
 		t.Errorf("once deleted, partition 0 is %+v", gone)
 	}
 }

@@ -114,8 +114,7 @@ func (n *Node) openCore(ctx context.Context) error {
 	n.onClose(func() error { groups.Close(); return nil })
 
 	n.broker = broker.New(broker.Options{
-		Cluster: metadata, Partitions: partitions, Groups: groups,
-		NodeID: nodeID, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
+		Cluster: metadata, Groups: groups, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
 	})
 	return nil
 }

@@ -4,6 +4,9 @@ import (
 	"time"
 
 	"caudal/internal/broker"
+	"caudal/internal/cluster"
+	"caudal/internal/peer"
+	"caudal/internal/record"
 )
 
 // Topic is a topic's size. Kafka's protocol carries its settings.
@@ -15,7 +18,7 @@ type Topic struct {
 	Partitions []Partition `json:"partitions,omitempty"`
 }
 
-// Partition is a partition's extent.
+// Partition is a partition's extent. While it has no leader, the offsets are -1.
 type Partition struct {
 	Partition   int   `json:"partition"`
 	StartOffset int64 `json:"start_offset"`
@@ -23,21 +26,35 @@ type Partition struct {
 	Bytes       int64 `json:"bytes"`
 }
 
-func newTopic(described broker.TopicDescription) Topic {
-	topic := Topic{Name: described.Name, Created: described.Created.UTC()}
-	for i, state := range described.States {
-		topic.Bytes += state.Bytes
-		topic.Partitions = append(topic.Partitions, Partition{i, int64(state.Start), int64(state.End), state.Bytes})
+// measure asks the partitions' leaders for their sizes.
+func (r request) measure(topics ...*cluster.Topic) []Topic {
+	var sizes []peer.Query
+	for _, t := range topics {
+		for i := range t.Partitions {
+			sizes = append(sizes, peer.Query{Topic: broker.TopicRef{ID: t.ID}, Partition: int32(i), Epoch: record.NoEpoch, Ask: peer.AskSize})
+		}
 	}
-	return topic
+	r.session.Lookup(r.Context(), sizes)
+	measured := make([]Topic, len(topics))
+	for i, t := range topics {
+		topic := Topic{Name: t.Name, Created: t.Created.UTC()}
+		for index, size := range sizes[:len(t.Partitions)] {
+			partition := Partition{index, -1, -1, 0}
+			if size.Err == nil {
+				partition = Partition{index, int64(size.Status.Start), int64(size.Status.End), size.Bytes}
+			}
+			topic.Bytes += partition.Bytes
+			topic.Partitions = append(topic.Partitions, partition)
+		}
+		measured[i], sizes = topic, sizes[len(t.Partitions):]
+	}
+	return measured
 }
 
 func (s *Server) listTopics(r request) (any, error) {
-	topics := []Topic{}
-	for _, t := range r.session.Topics() {
-		topic := newTopic(r.session.Describe(t))
-		topic.Partitions = nil
-		topics = append(topics, topic)
+	topics := r.measure(r.session.Topics()...)
+	for i := range topics {
+		topics[i].Partitions = nil
 	}
 	return map[string][]Topic{"topics": topics}, nil
 }
@@ -47,5 +64,5 @@ func (s *Server) getTopic(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newTopic(r.session.Describe(t)), nil
+	return r.measure(t)[0], nil
 }

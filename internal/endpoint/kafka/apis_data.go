@@ -11,6 +11,7 @@ import (
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/partition"
+	"caudal/internal/peer"
 	"caudal/internal/record"
 	"caudal/internal/replica"
 	"caudal/internal/storage"
@@ -42,8 +43,8 @@ var dataErrors = []errorMapping{
 	{broker.ErrTimestamp, kerr.InvalidTimestamp},
 	// The one code on which every client gives up instead of retrying.
 	{broker.ErrNoTransactions, kerr.TransactionalIDAuthorizationFailed},
-	{broker.ErrStaleEpoch, kerr.FencedLeaderEpoch},
-	{broker.ErrFutureEpoch, kerr.UnknownLeaderEpoch},
+	{peer.ErrStaleEpoch, kerr.FencedLeaderEpoch},
+	{peer.ErrFutureEpoch, kerr.UnknownLeaderEpoch},
 	{record.ErrCorrupt, kerr.CorruptMessage},
 	{record.ErrInvalid, kerr.InvalidRecord},
 	{record.ErrTooLarge, kerr.MessageTooLarge},

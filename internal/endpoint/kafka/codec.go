@@ -84,6 +84,19 @@ func (e *encoder) topic(ref broker.TopicRef, byID bool) {
 	}
 }
 
+// endStructWith ends a struct with these tagged fields, numbered from 0. It leaves out
+// those that are nil, as all must be unless the version is flexible.
+func (e *encoder) endStructWith(tagged ...[]byte) {
+	count := len(e.buf)
+	e.endStruct()
+	for tag, value := range tagged {
+		if value != nil {
+			e.buf[count]++
+			e.buf = append(kbin.AppendUvarint(append(e.buf, byte(tag)), uint32(len(value))), value...)
+		}
+	}
+}
+
 func (e *encoder) endStruct() {
 	if e.flexible {
 		e.buf = append(e.buf, noTags)

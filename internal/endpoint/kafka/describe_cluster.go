@@ -19,7 +19,7 @@ var (
 )
 
 // describeCluster serves versions 0 to 2. Version 1 adds the endpoint's type,
-// and 2 fenced brokers, of which there are none.
+// and 2 fenced brokers, which are the nodes that are down.
 func describeCluster(_ context.Context, c *client, req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	if req.Version >= 1 && req.EndpointType != brokerEndpoint {
@@ -30,9 +30,20 @@ func describeCluster(_ context.Context, c *client, req *kmsg.DescribeClusterRequ
 		resp.ErrorCode, resp.ErrorMessage = errorCode(err), errorMessage(err)
 		return resp
 	}
-	node := c.server.broker.NodeID()
-	resp.ClusterID, resp.ControllerID = c.server.broker.ClusterID(), node
-	resp.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: node, Host: c.listener.Host, Port: int32(c.listener.Port)}}
+	reachable := c.brokers()
+	resp.ClusterID, resp.ControllerID = c.server.broker.ClusterID(), c.controller(reachable)
+	for _, b := range reachable {
+		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
+	}
+	if req.IncludeFencedBrokers && !c.listener.SingleEndpoint {
+		for _, node := range c.server.broker.Nodes() {
+			if at, ok := node.Listeners[c.listener.Name]; ok && reachable.find(node.ID) == nil {
+				resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
+					NodeID: node.ID, Host: at.Host, Port: at.Port, Rack: nullIfEmpty(node.Rack), IsFenced: true,
+				})
+			}
+		}
+	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.ClusterAuthorizedOperations = c.permitted(clusterOperations, "")
 	}

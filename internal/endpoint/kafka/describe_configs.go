@@ -108,7 +108,7 @@ func (c *client) brokerConfigs(name string) ([]configEntry, error) {
 	if err != nil || name == "" { // "" asks for what was changed on all brokers at run time
 		return nil, err
 	}
-	node := c.server.broker.NodeID()
+	node := c.brokerID()
 	if name != strconv.Itoa(int(node)) {
 		return nil, fmt.Errorf("%w: this is broker %d, not %.32q", errNonsense, node, name)
 	}

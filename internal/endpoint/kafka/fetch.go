@@ -1,15 +1,13 @@
 package kafka
 
 import (
+	"context"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"caudal/internal/broker"
-	"caudal/internal/partition"
+	"caudal/internal/peer"
 	"caudal/internal/record"
-	"caudal/internal/storage/segment"
 )
 
 // Fetch 4 to 18. Every caller is a consumer, so what only followers send (replica
@@ -21,6 +19,7 @@ const (
 	firstFetchSession      = 7  // KIP-227
 	firstFetchReadReplica  = 11 // KIP-392
 	firstFetchTopicID      = 13 // KIP-516
+	firstFetchEndpoints    = 16 // KIP-951
 
 	readCommitted = 1
 )
@@ -29,20 +28,8 @@ const (
 type fetch struct {
 	*kmsg.FetchRequest
 	client  *client
-	results []fetchResult // one for each partition of the session, in its order
-}
-
-type fetchResult struct {
-	*fetchPart
-	log    broker.Log
-	span   segment.Span
-	status partition.Status
-	err    error
-
-	// Where the log parts from the history that the client knows (KIP-595).
-	diverged      bool
-	divergedEpoch record.Epoch
-	divergedEnd   record.Offset
+	reading peer.Fetch // has a read for each partition of the session, in its order
+	hints   leaderHints
 }
 
 func answerFetch(c *client, call *call) error {
@@ -62,93 +49,36 @@ func answerFetch(c *client, call *call) error {
 	// The session has all that is still needed, so the worst case of decoding is over.
 	f.Topics, f.ForgottenTopics, f.UnknownTags, call.body = nil, nil, kmsg.Tags{}, nil
 	call.keepCharged(2 * session.bytes) // as much again for the results and the reply
-	f.results = make([]fetchResult, len(session.parts))
+	f.reading = peer.Fetch{
+		Reads: make([]peer.Read, len(session.parts)), MaxBytes: min(int(f.MaxBytes), maxFetchBytes), MinBytes: int(f.MinBytes),
+		// Only partitions that exist are waited for, which bounds what a wait holds.
+		Wait: min(time.Duration(f.MaxWaitMillis)*time.Millisecond, maxFetchWait), Rack: f.Rack, Lease: (*fetchLease)(call),
+	}
 	for i, part := range session.parts {
-		f.results[i].fetchPart = part
+		f.reading.Reads[i] = peer.Read{Topic: part.topic, Partition: part.index, Want: part.Want}
 	}
-	if !f.read() && f.MaxWaitMillis > 0 {
-		// What it waits for may need the memory. Only partitions that exist
-		// are waited for, which bounds what it holds.
-		call.refund()
-		f.poll()
-	}
-	f.results = session.report(f.results)
+	c.session.Fetch(c.ctx, &f.reading)
+	f.reading.Reads = session.report(f.reading.Reads)
 	return f.send(call, sessions.release(session, c.server.now()), nil)
 }
 
-// poll reads after each commit until there is enough, or no time or client left.
-func (f *fetch) poll() {
-	changed := make(chan struct{}, 1)
-	watched := make([]broker.Log, len(f.results))
-	for i := range f.results {
-		watched[i] = f.results[i].log
-		watched[i].Watch(changed)
-	}
-	defer func() {
-		for _, log := range watched {
-			log.Unwatch(changed)
-		}
-	}()
-	timer := time.NewTimer(min(time.Duration(f.MaxWaitMillis)*time.Millisecond, maxFetchWait))
-	defer timer.Stop()
-	// The first read here finds what was committed before the watches were set.
-	for !f.read() {
-		select {
-		case <-changed:
-		case <-timer.C:
-			return
-		case <-f.client.ctx.Done():
-			return
-		}
-	}
-}
+// fetchLease is a call's share of the budget, as the router sees it.
+type fetchLease call
 
-// read fills the results afresh, and reports whether they are worth sending now.
-func (f *fetch) read() bool {
-	room := min(int(f.MaxBytes), maxFetchBytes)
-	total, urgent := 0, len(f.results) == 0
-	for i := range f.results {
-		r := &f.results[i]
-		*r = fetchResult{fetchPart: r.fetchPart}
-		// The first batch goes out whatever its size, or its reader would be stuck (KIP-74).
-		r.err = r.read(f.client.session, max(min(int(r.maxBytes), room-total), 0), total == 0)
-		if r.err != nil {
-			f.client.logReadFault(r.topicPartition, r.err)
-		}
-		total += r.span.Len()
-		// Waiting cannot add to a span that a size limit or a segment's end cut short.
-		cutShort := r.span.Len() > 0 && r.span.End() < r.status.End
-		urgent = urgent || r.err != nil || r.diverged || cutShort
-	}
-	return urgent || total >= int(f.MinBytes)
-}
+func (l *fetchLease) Grow(_ context.Context, n int) error { return (*call)(l).charge(n) }
 
-func (r *fetchResult) read(session *broker.Session, maxBytes int, atLeastOne bool) (err error) {
-	if r.log, err = session.Log(r.topic, r.index, r.leaderEpoch); err != nil {
-		return err
+func (l *fetchLease) Shrink(keep int) {
+	if keep == 0 {
+		(*call)(l).refund()
+	} else {
+		(*call)(l).keepCharged(keep)
 	}
-	if r.lastEpoch >= 0 {
-		epoch, end := r.log.EndOfEpoch(r.lastEpoch)
-		r.status = r.log.Status()
-		if end < 0 || r.offset < r.status.Start {
-			return kerr.OffsetOutOfRange
-		}
-		if epoch < r.lastEpoch || end < r.offset {
-			r.diverged, r.divergedEpoch, r.divergedEnd = true, epoch, end
-			return nil
-		}
-	}
-	span, status, err := r.log.Read(r.offset, maxBytes, atLeastOne)
-	if err == nil {
-		r.span, r.status = span, status
-	}
-	return err
 }
 
 // bounds are the log's start and end as the reply states them.
-func (r *fetchResult) bounds() (start, end record.Offset) {
-	if r.err != nil {
+func bounds(r *peer.Read) (start, end record.Offset) {
+	if r.Err != nil {
 		return -1, -1
 	}
-	return r.status.Start, r.status.End
+	return r.Status.Start, r.Status.End
 }

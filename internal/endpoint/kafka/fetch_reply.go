@@ -1,12 +1,11 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kbin"
-
 	"caudal/internal/memory"
-	"caudal/internal/storage/segment"
+	"caudal/internal/peer"
 )
 
 const (
@@ -17,14 +16,12 @@ const (
 	streamBytes = gatherBytes - tlsRecordBytes
 	// Without spare memory, it makes do with this.
 	leanStreamBytes = tlsRecordBytes
-
-	divergingEpochTag = 0
 )
 
 // A splice is a span, and the place in the reply's framing where it belongs.
 type splice struct {
 	at   int
-	span segment.Span
+	span *peer.Events
 }
 
 // send writes the reply. Its events never lie in memory as a whole.
@@ -38,7 +35,7 @@ func (f *fetch) send(call *call, sessionID int32, sessionErr error) error {
 		e.int32(sessionID)
 	}
 	splices := f.encodeTopics(&e)
-	e.endStruct()
+	e.endStructWith(f.hints.endpoints())
 	c.out = e.buf
 
 	spliced, copied := 0, len(c.out)
@@ -72,41 +69,44 @@ func (f *fetch) send(call *call, sessionID int32, sessionErr error) error {
 // encodeTopics makes a topic of each run of results, so a topic may appear twice.
 func (f *fetch) encodeTopics(e *encoder) []splice {
 	topics := 0
-	for rest := f.results; len(rest) > 0; rest = rest[sameTopic(rest):] {
+	for rest := f.reading.Reads; len(rest) > 0; rest = rest[sameTopic(rest):] {
 		topics++
 	}
 	e.length(topics)
-	splices := make([]splice, 0, len(f.results))
-	for rest := f.results; len(rest) > 0; {
+	splices := make([]splice, 0, len(f.reading.Reads))
+	for rest := f.reading.Reads; len(rest) > 0; {
 		run := rest[:sameTopic(rest)]
 		rest = rest[len(run):]
-		e.topic(run[0].topic, f.Version >= firstFetchTopicID)
+		e.topic(run[0].Topic, f.Version >= firstFetchTopicID)
 		e.length(len(run))
 		for i := range run {
 			r := &run[i]
-			f.encodeBeforeEvents(e, r)
-			if r.span.Len() > 0 {
-				splices = append(splices, splice{len(e.buf), r.span})
+			if r.Err != nil {
+				f.client.logReadFault(topicPartition{r.Topic, r.Partition}, r.Err)
 			}
-			r.encodeTags(e)
+			f.encodeBeforeEvents(e, r)
+			if r.Events.Len() > 0 {
+				splices = append(splices, splice{len(e.buf), &r.Events})
+			}
+			f.encodeTags(e, r)
 		}
 		e.endStruct()
 	}
 	return splices
 }
 
-func sameTopic(results []fetchResult) int {
+func sameTopic(results []peer.Read) int {
 	n := 1
-	for n < len(results) && results[n].topic == results[0].topic {
+	for n < len(results) && results[n].Topic == results[0].Topic {
 		n++
 	}
 	return n
 }
 
-func (f *fetch) encodeBeforeEvents(e *encoder, r *fetchResult) {
-	start, end := r.bounds()
-	e.int32(r.index)
-	e.int16(logErrorCode(r.err, f.Version >= firstFetchStorageError))
+func (f *fetch) encodeBeforeEvents(e *encoder, r *peer.Read) {
+	start, end := bounds(r)
+	e.int32(r.Partition)
+	e.int16(logErrorCode(r.Err, f.Version >= firstFetchStorageError))
 	e.int64(int64(end)) // high watermark
 	e.int64(int64(end)) // last stable offset
 	if f.Version >= firstFetchLogStart {
@@ -118,26 +118,27 @@ func (f *fetch) encodeBeforeEvents(e *encoder, r *fetchResult) {
 		e.length(-1)
 	}
 	if f.Version >= firstFetchReadReplica {
-		e.int32(-1) // no other replica to prefer
+		e.int32(cmp.Or(r.Nearer, -1))
 	}
-	e.length(r.span.Len()) // never null, which librdkafka cannot parse
+	e.length(r.Events.Len()) // never null, which librdkafka cannot parse
 }
 
-func (r *fetchResult) encodeTags(e *encoder) {
-	if !r.diverged { // only a flexible version can ask about divergence
-		e.endStruct()
-		return
+// encodeTags ends a partition. Only a flexible version can ask about divergence.
+func (f *fetch) encodeTags(e *encoder, r *peer.Read) {
+	var leader []byte
+	if f.Version >= firstFetchEndpoints {
+		leader = f.hints.leader(f.client, r.Topic, r.Partition, r.Err)
 	}
-	value := encoder{flexible: true}
-	value.int32(int32(r.divergedEpoch))
-	value.int64(int64(r.divergedEnd))
-	value.endStruct()
-	const tags = 1
-	e.buf = kbin.AppendUvarint(append(e.buf, tags, divergingEpochTag), uint32(len(value.buf)))
-	e.buf = append(e.buf, value.buf...)
+	divergence := encoder{flexible: true}
+	if r.Diverged {
+		divergence.int32(int32(r.DivergedEpoch))
+		divergence.int64(int64(r.DivergedEnd))
+		divergence.endStruct()
+	}
+	e.endStructWith(divergence.buf, leader)
 }
 
-func (c *client) usesSendfile(span segment.Span) bool {
+func (c *client) usesSendfile(span *peer.Events) bool {
 	return !c.transport.secure && span.Len() >= sendfileBytes
 }
 
@@ -172,7 +173,7 @@ func (s *replyStream) addBytes(p []byte) error {
 	})
 }
 
-func (s *replyStream) addSpan(span segment.Span) error {
+func (s *replyStream) addSpan(span *peer.Events) error {
 	c := s.client
 	if !c.usesSendfile(span) {
 		return s.add(span.Len(), span.Fill)

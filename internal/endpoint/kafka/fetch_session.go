@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"caudal/internal/broker"
+	"caudal/internal/peer"
 	"caudal/internal/record"
 )
 
@@ -28,9 +29,7 @@ const (
 // A fetchPart is what a client last asked of a partition, and was last told.
 type fetchPart struct {
 	topicPartition
-	offset                 record.Offset
-	maxBytes               int32
-	leaderEpoch, lastEpoch record.Epoch
+	peer.Want
 
 	told               bool
 	toldStart, toldEnd record.Offset
@@ -152,8 +151,10 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 				s.parts = append(s.parts, part)
 				s.bytes += fetchPartBytes + len(t.Topic)
 			}
-			part.offset, part.maxBytes = record.Offset(p.FetchOffset), p.PartitionMaxBytes
-			part.leaderEpoch, part.lastEpoch = record.Epoch(p.CurrentLeaderEpoch), record.Epoch(p.LastFetchedEpoch)
+			part.Want = peer.Want{
+				Offset: record.Offset(p.FetchOffset), MaxBytes: int(p.PartitionMaxBytes),
+				Epoch: record.Epoch(p.CurrentLeaderEpoch), LastEpoch: record.Epoch(p.LastFetchedEpoch),
+			}
 		}
 	}
 	if !s.incremental || len(req.ForgottenTopics) == 0 {
@@ -173,24 +174,25 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 	})
 }
 
-// report keeps the results that the reply must carry. Partitions that yielded
+// report keeps the reads that the reply must carry. Partitions that yielded
 // events go to the back, so that a size limit starves none of the others.
-func (s *fetchSession) report(results []fetchResult) []fetchResult {
-	s.parts = s.parts[:0]
-	news := results[:0]
-	for _, r := range results {
-		if r.span.Len() == 0 {
-			s.parts = append(s.parts, r.fetchPart)
+func (s *fetchSession) report(reads []peer.Read) []peer.Read {
+	parts, news := s.parts, reads[:0]
+	s.parts = parts[:0]
+	for i, part := range parts {
+		r := &reads[i]
+		if r.Events.Len() == 0 {
+			s.parts = append(s.parts, part)
 		}
-		start, end := r.bounds()
-		if !r.told || start != r.toldStart || end != r.toldEnd || r.span.Len() > 0 || r.err != nil || r.diverged {
-			r.told, r.toldStart, r.toldEnd = true, start, end
-			news = append(news, r)
+		start, end := bounds(r)
+		if !part.told || start != part.toldStart || end != part.toldEnd || r.Events.Len() > 0 || r.Err != nil || r.Diverged || r.Nearer != 0 {
+			part.told, part.toldStart, part.toldEnd = true, start, end
+			news = append(news, *r)
 		}
 	}
-	for _, r := range news {
-		if r.span.Len() > 0 {
-			s.parts = append(s.parts, r.fetchPart)
+	for i := range news {
+		if r := &news[i]; r.Events.Len() > 0 {
+			s.parts = append(s.parts, s.byName[topicPartition{r.Topic, r.Partition}])
 		}
 	}
 	return news

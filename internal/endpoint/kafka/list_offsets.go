@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"caudal/internal/broker"
-	"caudal/internal/partition"
+	"caudal/internal/peer"
 	"caudal/internal/record"
 )
 
@@ -27,7 +27,10 @@ var firstVersionWith = map[int64]int16{
 	earliestLocalOffset: 8, latestTieredOffset: 9, earliestNotUploaded: 11,
 }
 
-var noPosition = partition.Position{Offset: -1, Timestamp: record.NoTimestamp, Epoch: record.NoEpoch}
+var questions = map[int64]peer.Ask{
+	latestOffset: peer.AskEnd, earliestOffset: peer.AskStart, newestRecord: peer.AskNewest,
+	earliestLocalOffset: peer.AskStart, latestTieredOffset: peer.AskSize, earliestNotUploaded: peer.AskSize, // nothing is tiered
+}
 
 // A topicPartition names a partition as a client does.
 type topicPartition struct {
@@ -35,7 +38,7 @@ type topicPartition struct {
 	index int32
 }
 
-func listOffsets(_ context.Context, c *client, req *kmsg.ListOffsetsRequest) kmsg.Response {
+func listOffsets(ctx context.Context, c *client, req *kmsg.ListOffsetsRequest) kmsg.Response {
 	// Refusing repeats also bounds the searches that one request can ask for.
 	mentions := map[topicPartition]int{}
 	for _, t := range req.Topics {
@@ -44,47 +47,36 @@ func listOffsets(_ context.Context, c *client, req *kmsg.ListOffsetsRequest) kms
 		}
 	}
 	resp := kmsg.NewPtrListOffsetsResponse()
+	var queries []peer.Query
+	var answers []*kmsg.ListOffsetsResponseTopicPartition // one for each query
 	for _, t := range req.Topics {
-		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
-		for _, p := range t.Partitions {
-			id := topicPartition{broker.TopicRef{Name: t.Topic}, p.Partition}
-			at, err := noPosition, error(kerr.InvalidRequest)
-			if mentions[id] == 1 {
-				at, err = c.findOffset(id, record.Epoch(p.CurrentLeaderEpoch), p.Timestamp, req.Version)
+		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic, Partitions: make([]kmsg.ListOffsetsResponseTopicPartition, len(t.Partitions))}
+		for i, p := range t.Partitions {
+			answer := &topic.Partitions[i]
+			*answer = kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Offset: -1, Timestamp: -1, LeaderEpoch: -1}
+			q := peer.Query{
+				Topic: broker.TopicRef{Name: t.Topic}, Partition: p.Partition, Epoch: record.Epoch(p.CurrentLeaderEpoch),
+				Ask: peer.AskTime, Timestamp: p.Timestamp,
 			}
-			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{
-				Partition: p.Partition, ErrorCode: errorCode(err),
-				Offset: int64(at.Offset), Timestamp: at.Timestamp, LeaderEpoch: int32(at.Epoch),
-			})
+			if p.Timestamp < 0 {
+				q.Ask = questions[p.Timestamp]
+			}
+			switch first, known := firstVersionWith[p.Timestamp]; {
+			case mentions[topicPartition{q.Topic, q.Partition}] > 1:
+				answer.ErrorCode = kerr.InvalidRequest.Code
+			case p.Timestamp < 0 && (!known || req.Version < first):
+				answer.ErrorCode = kerr.UnsupportedVersion.Code
+			default:
+				queries, answers = append(queries, q), append(answers, answer)
+			}
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}
+	c.session.Lookup(ctx, queries)
+	for i, q := range queries {
+		c.logReadFault(topicPartition{q.Topic, q.Partition}, q.Err)
+		answer, at := answers[i], q.Position
+		answer.ErrorCode, answer.Offset, answer.Timestamp, answer.LeaderEpoch = errorCode(q.Err), int64(at.Offset), at.Timestamp, int32(at.Epoch)
+	}
 	return resp
-}
-
-func (c *client) findOffset(id topicPartition, epoch record.Epoch, timestamp int64, version int16) (partition.Position, error) {
-	if first, known := firstVersionWith[timestamp]; timestamp < 0 && (!known || version < first) {
-		return noPosition, kerr.UnsupportedVersion
-	}
-	log, err := c.session.Offsets(id.topic, id.index, epoch)
-	if err != nil {
-		return noPosition, err
-	}
-	at, found := noPosition, true
-	switch status := log.Status(); timestamp {
-	case latestOffset:
-		at.Offset, at.Epoch = status.End, status.Epoch
-	case earliestOffset, earliestLocalOffset:
-		at.Offset, at.Epoch = status.Start, log.EpochAt(status.Start)
-	case latestTieredOffset, earliestNotUploaded: // nothing is tiered
-	case newestRecord:
-		at, found, err = log.Newest()
-	default:
-		at, found, err = log.OffsetAt(timestamp)
-	}
-	if err != nil || !found {
-		c.logReadFault(id, err)
-		return noPosition, err
-	}
-	return at, nil
 }

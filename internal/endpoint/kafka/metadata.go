@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -10,6 +11,7 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
+	"caudal/internal/replica"
 )
 
 // metadata serves versions 0 to 13. Version 1 tells no topics from all of them,
@@ -19,9 +21,8 @@ import (
 // Unlike Kafka, it shows a topic that it creates on first use in the same answer.
 func metadata(ctx context.Context, c *client, req *kmsg.MetadataRequest) kmsg.Response {
 	resp := kmsg.NewPtrMetadataResponse()
-	node := c.server.broker.NodeID()
-	resp.ClusterID, resp.ControllerID = new(c.server.broker.ClusterID()), node
-	resp.Brokers = []kmsg.MetadataResponseBroker{{NodeID: node, Host: c.listener.Host, Port: int32(c.listener.Port)}}
+	resp.Brokers = c.brokers()
+	resp.ClusterID, resp.ControllerID = new(c.server.broker.ClusterID()), c.controller(resp.Brokers)
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = c.permitted(clusterOperations, "")
 	}
@@ -30,7 +31,7 @@ func metadata(ctx context.Context, c *client, req *kmsg.MetadataRequest) kmsg.Re
 		topics := c.session.Topics()
 		resp.Topics = make([]kmsg.MetadataResponseTopic, len(topics))
 		for i, t := range topics {
-			resp.Topics[i] = c.topicMetadata(req, t)
+			resp.Topics[i] = c.topicMetadata(req, t, resp.Brokers)
 		}
 		return resp
 	}
@@ -41,11 +42,14 @@ func metadata(ctx context.Context, c *client, req *kmsg.MetadataRequest) kmsg.Re
 		ref := metadataRef(w)
 		t, err := c.findForMetadata(ctx, req, ref)
 		if err == nil {
-			resp.Topics[i] = c.topicMetadata(req, t)
+			resp.Topics[i] = c.topicMetadata(req, t, resp.Brokers)
 			continue
 		}
 		missing := kmsg.NewMetadataResponseTopic()
 		missing.ErrorCode, missing.TopicID = errorCode(err), ref.ID
+		if errors.Is(err, replica.ErrNotLeader) {
+			missing.ErrorCode = kerr.LeaderNotAvailable.Code
+		}
 		if ref.ID == [16]byte{} {
 			missing.Topic = &ref.Name
 		}
@@ -76,31 +80,40 @@ func (c *client) findForMetadata(ctx context.Context, req *kmsg.MetadataRequest,
 		return c.session.Topic(ref)
 	}
 	t, err := c.session.TopicForUse(ctx, ref.Name)
-	if err != nil && !errors.Is(err, access.ErrDenied) && !errors.Is(err, cluster.ErrInvalidTopic) {
+	if err != nil && !errors.Is(err, access.ErrDenied) && !errors.Is(err, cluster.ErrInvalidTopic) && !errors.Is(err, replica.ErrNotLeader) {
 		// Clients expect no other code from a topic that could not be created.
 		return nil, cluster.ErrUnknownTopic
 	}
 	return t, err
 }
 
-func (c *client) topicMetadata(req *kmsg.MetadataRequest, t *cluster.Topic) kmsg.MetadataResponseTopic {
+func (c *client) topicMetadata(req *kmsg.MetadataRequest, t *cluster.Topic, reachable brokers) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID = &t.Name, t.ID
 	if req.IncludeTopicAuthorizedOperations {
 		topic.AuthorizedOperations = c.permitted(topicOperations, t.Name)
 	}
-	states := c.session.Describe(t).States
+	states := c.session.Describe(t)
 	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(states))
 	for i, state := range states {
 		p := &topic.Partitions[i]
-		p.Partition, p.Leader, p.LeaderEpoch = int32(i), state.Leader, int32(state.Epoch)
-		p.Replicas, p.ISR = state.Replicas, state.InSync
-		if state.Leader == broker.NoLeader {
+		p.Partition, p.Leader, p.LeaderEpoch = int32(i), c.listener.shows(state.Node), int32(state.Epoch)
+		p.Replicas, p.ISR, p.OfflineReplicas = state.Replicas, state.InSync, state.Offline
+		if c.listener.SingleEndpoint {
+			p.Replicas, p.ISR, p.OfflineReplicas = onlyVirtualBroker, onlyVirtualBroker, nil
+		}
+		if reachable.find(p.Leader) == nil {
 			p.ErrorCode = kerr.LeaderNotAvailable.Code
+			if p.Leader != cluster.NoNode && req.Version >= 6 && !slices.Contains(state.Offline, p.Leader) {
+				p.ErrorCode = kerr.ListenerNotFound.Code
+			}
+			p.Leader = cluster.NoNode
 		}
 	}
 	return topic
 }
+
+var onlyVirtualBroker = []int32{virtualBroker}
 
 // What each of Kafka's ACL operations comes to here (KIP-430).
 var (

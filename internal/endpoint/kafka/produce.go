@@ -16,8 +16,8 @@ import (
 
 // Produce 3 to 13. acks=1 means the same as acks=all: the reply follows the sync.
 // With acks=0 there is no reply, and an error closes the connection so that the
-// client refreshes its metadata. The request's timeout is not used, since no
-// other node is waited for.
+// client refreshes its metadata. The request's timeout is not used, since an
+// append that cannot commit fails when its leader steps down.
 const (
 	firstProduceVersion      = 3 // record batches
 	firstProduceStorageError = 4
@@ -25,6 +25,7 @@ const (
 	firstProduceZstd         = 7 // KIP-110
 	firstProduceMessage      = 8 // KIP-467
 	firstFlexibleProduce     = 9
+	firstProduceLeaderHint   = 10 // KIP-951
 	firstProduceTopicID      = 13 // KIP-516
 
 	acksNone, acksLeader, acksAll = 0, 1, -1
@@ -187,18 +188,25 @@ func answerProduce(c *client, call *call) error {
 	start := c.beginReply(call.header)
 	e := encoder{buf: c.out, flexible: call.flexible}
 	e.length(len(p.topics))
+	var hints leaderHints
 	parts := p.parts
 	for _, topic := range p.topics {
 		e.topic(topic.ref, call.version >= firstProduceTopicID)
 		e.length(topic.parts)
 		for i := range parts[:topic.parts] {
-			parts[i].encode(&e, call.version)
+			part := &parts[i]
+			part.encode(&e, call.version)
+			var leader []byte
+			if call.version >= firstProduceLeaderHint {
+				leader = hints.leader(c, topic.ref, part.index, part.Err)
+			}
+			e.endStructWith(leader)
 		}
 		parts = parts[topic.parts:]
 		e.endStruct()
 	}
 	e.int32(0) // throttle time
-	e.endStruct()
+	e.endStructWith(hints.endpoints())
 	c.out = e.buf
 	c.endReply(start, 0)
 	return nil
@@ -220,5 +228,4 @@ func (part *producePart) encode(e *encoder, version int16) {
 		e.length(0) // errors of single records
 		e.text(errorMessage(part.Err))
 	}
-	e.endStruct()
 }

@@ -35,6 +35,9 @@ func (c *client) readRequests() error {
 			c.recycle(call)
 			return err
 		}
+		if c.session != nil {
+			c.session.Begin()
+		}
 		handling = !call.isProduce()
 		c.calls <- call
 		if handling {

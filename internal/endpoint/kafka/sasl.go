@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -46,6 +47,9 @@ func (c *client) requireLogin(key kmsg.Key) error {
 }
 
 func (c *client) loggedIn(session *broker.Session) {
+	if !c.listener.SingleEndpoint {
+		session.StayHere()
+	}
 	c.session, c.sasl = session, saslIdle
 	c.loggingIn.stop()
 }
@@ -72,7 +76,9 @@ func saslAuthenticate(_ context.Context, c *client, req *kmsg.SASLAuthenticateRe
 	if c.sasl == awaitingAuthenticate {
 		err = c.loginPlain(req.SASLAuthBytes)
 	}
-	if err != nil {
+	if errors.Is(err, broker.ErrUnconfirmed) {
+		c.abort(err) // clients give up at any code, and try again after a lost connection
+	} else if err != nil {
 		resp.ErrorCode, resp.ErrorMessage = c.failLogin(err), errorMessage(err)
 	}
 	return resp

@@ -39,6 +39,9 @@ type Listener struct {
 	Host string // what Metadata advertises to clients that came this way
 	Port int
 	TLS  *tls.Config // nil for plain connections
+	// SingleEndpoint says that Host and Port lead to any of the nodes. Clients
+	// then see one broker, and this node forwards what it does not lead.
+	SingleEndpoint bool
 }
 
 // Server serves any number of listeners until Shutdown.

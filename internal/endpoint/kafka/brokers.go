@@ -1,0 +1,116 @@
+package kafka
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/broker"
+	"caudal/internal/cluster"
+	"caudal/internal/peer"
+	"caudal/internal/record"
+	"caudal/internal/replica"
+)
+
+// virtualBroker is all that the clients of a single endpoint see. No node has its id.
+const virtualBroker int32 = 0
+
+// brokers are the nodes as one client can reach them.
+type brokers []kmsg.MetadataResponseBroker
+
+// brokerID is the id by which the client knows this node.
+func (c *client) brokerID() int32 { return c.listener.shows(c.server.broker.NodeID()) }
+
+// shows is the id under which a node appears to the listener's clients.
+func (l *Listener) shows(node int32) int32 {
+	if l.SingleEndpoint && node != cluster.NoNode {
+		return virtualBroker
+	}
+	return node
+}
+
+// brokers lists the live nodes that have the listener by which the client came.
+func (c *client) brokers() brokers {
+	self := kmsg.MetadataResponseBroker{NodeID: c.brokerID(), Host: c.listener.Host, Port: int32(c.listener.Port)}
+	if c.listener.SingleEndpoint {
+		return brokers{self}
+	}
+	var all brokers
+	for _, node := range c.server.broker.LiveNodes() {
+		if node.ID == self.NodeID {
+			self.Rack = nullIfEmpty(node.Rack)
+		} else if at, ok := node.Listeners[c.listener.Name]; ok {
+			all = append(all, kmsg.MetadataResponseBroker{NodeID: node.ID, Host: at.Host, Port: at.Port, Rack: nullIfEmpty(node.Rack)})
+		}
+	}
+	at, _ := all.search(self.NodeID)
+	return slices.Insert(all, at, self)
+}
+
+func (b brokers) search(id int32) (int, bool) {
+	return slices.BinarySearchFunc(b, id, func(b kmsg.MetadataResponseBroker, id int32) int { return int(b.NodeID - id) })
+}
+
+// find returns nil for a node that the client cannot reach.
+func (b brokers) find(id int32) *kmsg.MetadataResponseBroker {
+	if at, ok := b.search(id); ok {
+		return &b[at]
+	}
+	return nil
+}
+
+// controller is the metadata's leader. Any node takes changes, so this one
+// stands in while there is none that the client can reach.
+func (c *client) controller(reachable brokers) int32 {
+	if id := c.server.broker.Controller(); reachable.find(id) != nil {
+		return id
+	}
+	return c.brokerID()
+}
+
+// leaderHints tells a client that asked the wrong node where to go, which saves
+// it a round of Metadata (KIP-951). The zero value is ready for one reply.
+type leaderHints struct {
+	reachable, named brokers
+}
+
+// leader returns the tagged value that names a partition's leader, or nil.
+func (h *leaderHints) leader(c *client, topic broker.TopicRef, index int32, err error) []byte {
+	if err == nil || c.listener.SingleEndpoint || !errors.Is(err, replica.ErrNotLeader) && !errors.Is(err, peer.ErrStaleEpoch) {
+		return nil
+	}
+	if h.reachable == nil {
+		h.reachable = c.brokers()
+	}
+	leader := c.session.Leader(topic, index)
+	at := h.reachable.find(leader.Node)
+	if at == nil || leader.Epoch == record.NoEpoch {
+		return nil
+	}
+	if i, ok := h.named.search(at.NodeID); !ok {
+		h.named = slices.Insert(h.named, i, *at)
+	}
+	value := encoder{flexible: true}
+	value.int32(leader.Node)
+	value.int32(int32(leader.Epoch))
+	value.endStruct()
+	return value.buf
+}
+
+// endpoints returns the tagged value with the addresses of the leaders named, or nil.
+func (h *leaderHints) endpoints() []byte {
+	if len(h.named) == 0 {
+		return nil
+	}
+	value := encoder{flexible: true}
+	value.length(len(h.named))
+	for _, b := range h.named {
+		value.int32(b.NodeID)
+		value.text(&b.Host)
+		value.int32(b.Port)
+		value.text(b.Rack)
+		value.endStruct()
+	}
+	return value.buf
+}
