@@ -65,7 +65,7 @@ func Create(fs vfs.FS, dir string) error {
 func openFiles(fs vfs.FS, dir string) (*Journal, error) {
 	j := &Journal{}
 	for i := range j.files {
-		file, err := fs.OpenWrite(fileName(dir, uint64(i)))
+		file, err := fs.OpenDirect(fileName(dir, uint64(i)))
 		if err == nil {
 			j.files[i] = file
 			j.sizes[i], err = file.Size()

@@ -4,11 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
+
+	"caudal/internal/storage/vfs"
 )
 
 const (
 	// blockSize aligns rounds, so that a torn write cannot reach into the round before it.
-	blockSize = 4096
+	blockSize = vfs.BlockSize
 
 	magic   = "CDLJ"
 	version = 1

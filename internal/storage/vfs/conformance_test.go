@@ -226,3 +226,22 @@ func TestCopyToSocket(t *testing.T) {
 		wantError(t, "stalled reader", f.CopyTo(stalled, 0, size), os.ErrDeadlineExceeded)
 	})
 }
+
+func TestDirectFileTakesBlocksFromAnyAddress(t *testing.T) {
+	onBothDisks(t, func(t *testing.T, disk vfs.FS, in func(string) string) {
+		f, err := disk.OpenDirect(in("direct"))
+		must(t, err)
+		defer f.Close()
+		source := randomBytes(64 * vfs.BlockSize)
+		var want []byte
+		for _, skip := range []int{0, 1, 512, vfs.BlockSize - 1} {
+			blocks := source[skip:][:2*vfs.BlockSize]
+			_, err := f.WriteAt(blocks, int64(len(want)))
+			must(t, errors.Join(err, f.Sync()))
+			want = append(want, blocks...)
+		}
+		if !bytes.Equal(read(t, disk, in("direct")), want) {
+			t.Error("the file holds other bytes than were written")
+		}
+	})
+}

@@ -150,6 +150,15 @@ func (m *Mem) OpenWrite(name string) (File, error) {
 	return m.open(name, n, true)
 }
 
+// OpenDirect implements FS.
+func (m *Mem) OpenDirect(name string) (File, error) {
+	f, err := m.OpenWrite(name)
+	if err != nil {
+		return nil, err
+	}
+	return wholeBlocks{f, name}, nil
+}
+
 func (m *Mem) open(name string, n *inode, writable bool) (File, error) {
 	if n.isFolder() {
 		return nil, pathError("open", name, syscall.EISDIR)

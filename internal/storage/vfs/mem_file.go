@@ -84,3 +84,16 @@ func (f *memFile) Close() error {
 	}
 	return nil
 }
+
+// wholeBlocks refuses the writes that a real direct file may refuse.
+type wholeBlocks struct {
+	File
+	name string
+}
+
+func (f wholeBlocks) WriteAt(p []byte, off int64) (int, error) {
+	if off%BlockSize != 0 || len(p)%BlockSize != 0 {
+		return 0, pathError("write", f.name, fs.ErrInvalid)
+	}
+	return f.File.WriteAt(p, off)
+}

@@ -5,3 +5,5 @@ package vfs
 import "io"
 
 func (f osFile) CopyTo(w io.Writer, off, n int64) error { return copyBuffered(w, f, off, n) }
+
+func (o osFS) OpenDirect(name string) (File, error) { return o.OpenWrite(name) }

@@ -14,6 +14,9 @@ import (
 	"io"
 )
 
+// BlockSize divides the offset and the length of each write to a direct file.
+const BlockSize = 4096
+
 // ErrLocked means that another node holds the lock.
 var ErrLocked = errors.New("locked by another process")
 
@@ -23,6 +26,9 @@ type FS interface {
 	Open(name string) (File, error)
 	// OpenWrite opens a file for reading and writing, and creates it if needed.
 	OpenWrite(name string) (File, error)
+	// OpenDirect is OpenWrite for a file that is synced after every write and not
+	// read. Each write covers whole blocks, and bypasses the page cache if it can.
+	OpenDirect(name string) (File, error)
 	// Rename replaces the target, if there is one, atomically.
 	Rename(from, to string) error
 	// RemoveAll removes a file or a tree. A missing one is no error.
