@@ -63,7 +63,9 @@ func (k *kafkaGoClient) consume(ctx context.Context, c protocol.Command) {
 	reader := kafka.NewReader(kafka.ReaderConfig{
 		Brokers: []string{k.Address}, Dialer: k.dialer(), GroupID: c.Group, GroupTopics: c.Topics,
 		HeartbeatInterval: interval, CommitInterval: interval, JoinGroupBackoff: interval, MaxWait: time.Second,
-		ErrorLogger: kafka.LoggerFunc(log.Printf),
+		// After a restart it may join under a new id, and then waits this long for its old self.
+		RebalanceTimeout: 10 * time.Second,
+		ErrorLogger:      kafka.LoggerFunc(log.Printf),
 	})
 	for ctx.Err() == nil {
 		m, err := reader.ReadMessage(ctx)
