@@ -158,7 +158,10 @@ func TestProbesTellOfAFailedDisk(t *testing.T) {
 	expect := func(want int) {
 		t.Helper()
 		for _, path := range []string{"/health", "/ready"} {
-			resp := must(http.Get("http://" + n.Info().Listeners[node.HTTP] + path))
+			resp, err := http.Get("http://" + n.Info().Listeners[node.HTTP] + path)
+			if err != nil {
+				t.Fatal(err)
+			}
 			_ = resp.Body.Close()
 			if resp.StatusCode != want {
 				t.Errorf("%s answered %s; want %d", path, resp.Status, want)

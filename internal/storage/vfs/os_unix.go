@@ -22,7 +22,7 @@ func (osFS) FreeBytes(dir string) (int64, error) {
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return 0, pathError("statfs", dir, err)
 	}
-	return int64(stat.Bavail) * int64(stat.Bsize), nil
+	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:unconvert // Its type differs between systems.
 }
 
 // lock uses flock, which unlike fcntl also keeps out a second node in this process.
