@@ -19,6 +19,11 @@ import (
 	"caudal/internal/node"
 )
 
+// gcPercent is low because a busy heap is mostly buffers, which cost the collector
+// nothing to scan. A memory limit would instead keep it running all the time on a
+// node whose partitions alone come near that limit.
+const gcPercent = 33
+
 func newServeCommand(g *globals) *cobra.Command {
 	s := &serveSettings{globals: g}
 	cmd := &cobra.Command{
@@ -45,11 +50,6 @@ func serve(cmd *cobra.Command, s *serveSettings) error {
 		return err
 	}
 	log := config.Logger
-	if os.Getenv("GOMEMLIMIT") == "" {
-		// Far above what the node's buffers can take: a limit near the live heap
-		// would keep the collector running all the time.
-		debug.SetMemoryLimit(2*config.Memory + 256<<20)
-	}
 	if s.debugPort != portOff {
 		socket, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(s.debugPort))
 		if err != nil {
@@ -65,6 +65,9 @@ func serve(cmd *cobra.Command, s *serveSettings) error {
 	}
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	if err := printBanner(cmd, s, n); err != nil {
 		log.Warn("could not print the addresses", "error", err)
