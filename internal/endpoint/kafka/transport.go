@@ -35,6 +35,7 @@ type transport struct {
 }
 
 func newTransport(socket net.Conn, config *tls.Config) *transport {
+	stopPacing(socket)
 	t := &transport{Conn: socket, stream: socket, secure: config != nil}
 	if t.secure {
 		t.stream = tls.Server(t, config)

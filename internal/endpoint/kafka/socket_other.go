@@ -1,0 +1,7 @@
+//go:build !linux
+
+package kafka
+
+import "net"
+
+func stopPacing(net.Conn) {}
