@@ -33,6 +33,7 @@ type inspectedPartition struct {
 	Topic     string        `json:"topic"`
 	Partition int32         `json:"partition"`
 	Replica   uint64        `json:"replica"`
+	Folder    string        `json:"folder"`
 	Start     record.Offset `json:"start_offset"`
 	End       record.Offset `json:"end_offset"`
 	Segments  int           `json:"segments"`
@@ -145,6 +146,7 @@ func (in *inspector) inspectPartition(log *storage.Log, row *inspectedPartition,
 		return err
 	}
 	status := p.Status()
+	row.Folder = "logs/" + filepath.Base(log.Segments().Dir())
 	row.Start, row.End, row.Bytes, row.Segments = status.Start, status.End, p.Bytes(), len(log.Segments().State().Segments)
 	for b, err := range p.Scan(status.Start) {
 		switch {
@@ -199,7 +201,7 @@ func (report inspection) String() string {
 			name += " (internal)"
 		}
 		if p.Namespace != "" || p.End > 0 {
-			rows.add(name, p.Partition, fmt.Sprint("logs/", p.Replica), p.Start, p.End, p.Segments, p.Bytes, state)
+			rows.add(name, p.Partition, p.Folder, p.Start, p.End, p.Segments, p.Bytes, state)
 		}
 	}
 	return summary + ".\n\n" + rows.String()

@@ -78,7 +78,7 @@ func Open(ctx context.Context, o Options) (*Cluster, error) {
 	c.producerIDs <- producerIDs{}
 
 	var err error
-	spec := replica.Spec{ID: metadataReplica, Group: metadataGroup, Voters: []replica.ID{metadataReplica}}
+	spec := replica.Spec{ID: metadataReplica, Group: metadataGroup, Founders: []replica.ID{metadataReplica}}
 	if c.log, err = o.Host.Open(spec, c.machine); err != nil {
 		return nil, fmt.Errorf("open the metadata: %w", err)
 	}

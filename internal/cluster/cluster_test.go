@@ -236,7 +236,7 @@ func TestStartUpRemovesOnlyWhatTheMetadataDeleted(t *testing.T) {
 	}
 	plant := func(id replica.ID) {
 		spec := partition.Spec{
-			Replica: replica.Spec{ID: id, Group: uint64(id), Voters: []replica.ID{id}},
+			Replica: replica.Spec{ID: id, Group: uint64(id), Founders: []replica.ID{id}},
 			Config:  partition.Config{RetentionMs: -1, RetentionBytes: -1, SegmentBytes: 1 << 20, SegmentMs: 1 << 40},
 		}
 		if err := n.Partitions.Ensure(t.Context(), []partition.Spec{spec}); err != nil {

@@ -76,7 +76,7 @@ func (c *Cluster) specs(topics iter.Seq[*Topic]) []partition.Spec {
 			}
 			spec := replica.Spec{ID: id, Group: p.Group}
 			for _, r := range p.Replicas {
-				spec.Voters = append(spec.Voters, r.ID)
+				spec.Founders = append(spec.Founders, r.ID)
 			}
 			specs = append(specs, partition.Spec{Replica: spec, Config: config})
 		}

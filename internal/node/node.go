@@ -87,7 +87,7 @@ func (n *Node) openCore(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("open data folder %s: %w", c.DataDir, err)
 	}
-	n.host = replica.NewHost(store, c.Logger)
+	n.host = replica.NewHost(store, replica.Options{Logger: c.Logger})
 	n.onClose(n.host.Close)
 
 	partitions := partition.NewSet(n.host, c.Logger)

@@ -12,6 +12,8 @@ type Append struct {
 	// Batch has passed record.Check. It is borrowed and changed in place, and may
 	// be reused after Done only if Err is nil.
 	Batch record.Batch
+	// Fence, unless it is 0, is the only leader epoch in which the batch may be appended.
+	Fence record.Epoch
 	// Done is told once, on any goroutine, when the results are set. It must not block.
 	Done interface{ Done() }
 
@@ -54,8 +56,11 @@ type proposal Append
 
 func (a *proposal) Prepare(with replica.Proposing) ([]byte, error) {
 	p, b := a.partition, a.Batch
+	if a.Fence != 0 && a.Fence != p.status.Epoch {
+		return nil, replica.ErrNotLeader
+	}
 	config := p.config.Load()
-	original, repeated, err := p.producers.check(b)
+	original, repeated, err := p.producers.check(b, config.PriorProducers)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func newRig(t testing.TB, disk *vfs.Mem) *rig {
 	logger := slog.New(slog.DiscardHandler)
 	store, err := storage.Open(storage.Options{FS: disk, Dir: "/data", Memory: 64 << 10, InPlaceBytes: 4000, Logger: logger})
 	must(t, err)
-	r := &rig{t: t, disk: disk, host: replica.NewHost(store, logger)}
+	r := &rig{t: t, disk: disk, host: replica.NewHost(store, replica.Options{Logger: logger})}
 	r.set = NewSet(r.host, logger)
 	// Tests run the chores themselves, at times of their choosing.
 	r.set.Close()
@@ -45,7 +45,7 @@ func newRig(t testing.TB, disk *vfs.Mem) *rig {
 
 func (r *rig) open(id replica.ID, config Config) *Partition {
 	r.t.Helper()
-	must(r.t, r.set.Ensure(r.t.Context(), []Spec{{replica.Spec{ID: id, Group: uint64(id), Voters: []replica.ID{id}}, config}}))
+	must(r.t, r.set.Ensure(r.t.Context(), []Spec{{replica.Spec{ID: id, Group: uint64(id), Founders: []replica.ID{id}}, config}}))
 	return r.set.Get(id)
 }
 

@@ -32,8 +32,13 @@ type machine Partition
 var _ replica.Recorder = (*machine)(nil)
 
 func (m *machine) Attach(segments *segment.Log) {
-	m.segments = segments
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.segments.Store(segments)
 	m.status.Start, m.status.End = segments.Bounds()
+	if config := m.config.Load(); config != nil {
+		segments.SetRolling(config.rolling())
+	}
 }
 
 func (m *machine) Apply(e replica.Entry) any {
@@ -60,8 +65,8 @@ func (m *machine) applyCommand(encoded []byte) {
 	r := kbin.Reader{Src: encoded}
 	switch kind, number := r.Varlong(), r.Varlong(); kind {
 	case moveStart:
-		m.segments.SetStart(record.Offset(number))
-		m.status.Start, _ = m.segments.Bounds()
+		m.segments.Load().SetStart(record.Offset(number))
+		m.status.Start, _ = m.segments.Load().Bounds()
 		m.epochs.dropBefore(m.status.Start)
 	case sweepProducers:
 		m.producers.sweep(number)
@@ -112,6 +117,10 @@ func (m *machine) Snapshot() []byte {
 }
 
 func (m *machine) Restore(state []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer (*Partition)(m).notifyLocked()
+	m.epochs, m.producers = nil, producers{}
 	if state == nil {
 		return nil
 	}

@@ -27,6 +27,9 @@ type Config struct {
 	AppendTime bool
 	// Essential partitions take writes on a nearly full disk, so that consumers can still commit.
 	Essential bool
+	// Producers with an id below PriorProducers may have written to a deleted topic of the same
+	// name, and go on with their sequence.
+	PriorProducers int64
 }
 
 // Status is a partition at one moment.
@@ -39,9 +42,10 @@ type Status struct {
 
 // Partition is this node's replica of one partition.
 type Partition struct {
-	id       replica.ID
-	replica  *replica.Replica
-	segments *segment.Log
+	id      replica.ID
+	replica *replica.Replica
+	// segments are replaced when a leader sends its image.
+	segments atomic.Pointer[segment.Log]
 	config   atomic.Pointer[Config]
 
 	// The host's goroutine writes these under mu, and so reads them without it.
@@ -55,6 +59,9 @@ type Partition struct {
 	// These belong to the host's goroutine.
 	lastAppendTime int64
 	leader         leader
+
+	// plan belongs to whoever is changing the set.
+	plan replica.Plan
 
 	// retention belongs to the set's goroutine.
 	retention retention
@@ -74,8 +81,11 @@ func (p *Partition) Status() Status {
 	return p.status
 }
 
+// Replica is the Raft replica below the partition.
+func (p *Partition) Replica() *replica.Replica { return p.replica }
+
 // Bytes is the size of the partition's segments.
-func (p *Partition) Bytes() int64 { return p.segments.Bytes() }
+func (p *Partition) Bytes() int64 { return p.segments.Load().Bytes() }
 
 // Watch signals c, without blocking, whenever Status changes.
 func (p *Partition) Watch(c chan<- struct{}) {
@@ -132,7 +142,9 @@ const maxMs = 100 * 365 * 24 * 60 * 60 * 1000
 
 func (p *Partition) configure(c Config) {
 	if old := p.config.Load(); old == nil || *old != c {
+		p.mu.Lock()
+		defer p.mu.Unlock()
 		p.config.Store(&c)
-		p.segments.SetRolling(c.rolling())
+		p.segments.Load().SetRolling(c.rolling())
 	}
 }

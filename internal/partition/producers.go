@@ -60,7 +60,7 @@ type producers struct {
 }
 
 // check says whether a batch may follow the proposed ones, or repeats one.
-func (ps *producers) check(b record.Batch) (original sequenced, repeated bool, err error) {
+func (ps *producers) check(b record.Batch, priorProducers int64) (original sequenced, repeated bool, err error) {
 	id := b.ProducerID()
 	if id == record.NoProducer {
 		return original, false, nil
@@ -68,7 +68,7 @@ func (ps *producers) check(b record.Batch) (original sequenced, repeated bool, e
 	next, p := sequenceOf(b), ps.byID[id]
 	if p == nil {
 		// Otherwise a producer's second batch could overtake a first one that was lost.
-		if next.first != 0 && id >= ps.forgottenBelow {
+		if next.first != 0 && id >= max(ps.forgottenBelow, priorProducers) {
 			err = fmt.Errorf("%w: producer %d starts at sequence %d, not 0", ErrUnknownProducer, id, next.first)
 		}
 		return original, false, err

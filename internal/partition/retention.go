@@ -64,7 +64,7 @@ func (p *Partition) chores(now time.Time) (commands [][]byte, err error) {
 	if start := max(byAge, bySize); start > status.Start {
 		commands = append(commands, command(moveStart, int64(start)))
 	}
-	return commands, errors.Join(ageErr, sizeErr)
+	return commands, p.noteDamage(errors.Join(ageErr, sizeErr))
 }
 
 func (r *retention) isSweepDue(now time.Time, lastSweep int64) bool {
@@ -83,7 +83,7 @@ func (p *Partition) startByAge(now time.Time) (record.Offset, error) {
 	}
 	keep := time.Duration(r.config.RetentionMs) * time.Millisecond
 	r.ageDue = now.Add(keep / retentionSlack)
-	return p.segments.StartAfterAge(now.Add(-keep).UnixMilli(), now.Add(-min(keep, backfillGrace)).UnixMilli())
+	return p.segments.Load().StartAfterAge(now.Add(-keep).UnixMilli(), now.Add(-min(keep, backfillGrace)).UnixMilli())
 }
 
 func (p *Partition) startBySize(now time.Time, end record.Offset) (record.Offset, error) {
@@ -91,12 +91,12 @@ func (p *Partition) startBySize(now time.Time, end record.Offset) (record.Offset
 	if r.config.RetentionBytes < 0 || end == r.sizeChecked {
 		return 0, nil
 	}
-	bytes := p.segments.Bytes()
+	bytes := p.segments.Load().Bytes()
 	// Bytes fall when a segment is deleted, and the growth since then is unknown.
 	grownLittle := bytes >= r.bytes && bytes-r.bytes < r.config.RetentionBytes/retentionSlack
 	if bytes <= r.config.RetentionBytes || (grownLittle && now.Before(r.sizeDue)) {
 		return 0, nil
 	}
 	r.sizeChecked, r.bytes, r.sizeDue = end, bytes, now.Add(sizeCheckInterval)
-	return p.segments.StartKeeping(r.config.RetentionBytes)
+	return p.segments.Load().StartKeeping(r.config.RetentionBytes)
 }

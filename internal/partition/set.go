@@ -58,31 +58,39 @@ func (s *Set) Get(id replica.ID) *Partition {
 	return s.open[id]
 }
 
-// Ensure opens or reconfigures partitions, and waits until the new ones lead.
-// The end of ctx ends only the wait.
+// Ensure opens or reconfigures partitions, and waits until those that need no
+// other replica lead. The end of ctx ends only the wait.
 func (s *Set) Ensure(ctx context.Context, specs []Spec) error {
 	opened, err := s.openMissing(specs)
 	for _, p := range opened {
 		if err == nil && !p.Status().Leading {
-			err = p.replica.AwaitLeader(ctx)
+			if err = p.replica.AwaitLeader(ctx); errors.Is(err, replica.ErrNotLeader) {
+				err = nil
+			}
 		}
 	}
 	return err
 }
 
+// openMissing returns the new partitions that are meant to have one replica.
 func (s *Set) openMissing(specs []Spec) ([]*Partition, error) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	var opened []*Partition
 	var openings []replica.Opening
-	var configs []Config
 	for _, spec := range specs {
 		if p := s.Get(spec.Replica.ID); p != nil {
 			p.configure(spec.Config)
+			if !p.plan.Equal(spec.Replica.Plan) {
+				p.plan = spec.Replica.Plan
+				p.replica.SetPlan(p.plan)
+			}
 			continue
 		}
-		p := &Partition{id: spec.Replica.ID}
-		opened, configs = append(opened, p), append(configs, spec.Config)
+		p := &Partition{id: spec.Replica.ID, plan: spec.Replica.Plan}
+		p.config.Store(&spec.Config)
+		spec.Replica.Essential = spec.Config.Essential
+		opened = append(opened, p)
 		openings = append(openings, replica.Opening{Spec: spec.Replica, Machine: (*machine)(p)})
 	}
 	if len(openings) == 0 {
@@ -94,11 +102,10 @@ func (s *Set) openMissing(specs []Spec) ([]*Partition, error) {
 	for i, r := range replicas {
 		p := opened[i]
 		p.replica = r
-		p.configure(configs[i])
 		s.open[p.id] = p
 	}
 	s.all = nil
-	return opened[:len(replicas)], err
+	return slices.DeleteFunc(opened[:len(replicas)], func(p *Partition) bool { return len(p.plan.Voters) > 1 }), err
 }
 
 // Remove deletes partitions and their files, whether they are open or not.

@@ -2,51 +2,96 @@
 //
 // A Host owns the store and every group's RawNode and Machine. Other goroutines
 // only send it work. Each turn of its loop takes all the work that has arrived,
-// so proposals to one group become one Raft message, and the appends of all
-// groups share a journal round. A group that has no work is never visited.
+// so proposals to one group become one Raft message, the appends of all groups
+// share a journal round, and the messages for one node share a write.
+//
+// Raft is never ticked. Followers have no timers: they look for a new leader
+// when the network says that their leader's node is down. A leader is awake
+// only while a follower is behind. So a group that has no work is never visited.
 package replica
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
 	"caudal/internal/storage"
 )
 
-// ID names a replica.
-type ID = storage.ReplicaID
-
-// Why a proposal can fail without fault of its own. Either may leave it committed.
+// Why a request can fail without fault of its own.
 var (
+	// ErrNotLeader itself means that nothing was proposed.
 	ErrNotLeader = errors.New("this node does not lead the partition")
-	ErrClosed    = errors.New("the node is shutting down")
+	// ErrLeadershipLost, like ErrClosed, may leave a proposal committed.
+	ErrLeadershipLost = fmt.Errorf("%w any more", ErrNotLeader)
+	ErrNoLeader       = fmt.Errorf("%w, and no leader answers", ErrNotLeader)
+	ErrClosed         = errors.New("the node is shutting down")
+
+	ErrNotEnoughReplicas            = errors.New("fewer replicas are in sync than min.insync.replicas")
+	ErrNotEnoughReplicasAfterAppend = errors.New("the write reached fewer replicas than min.insync.replicas")
+	ErrNotInSync                    = errors.New("the preferred leader is not in sync")
 )
+
+// DefaultRebuildRate is Options.RebuildRate unless that is set.
+const DefaultRebuildRate = 64 << 20
+
+// A disk that takes this long over one round counts as failed, so that other nodes take over.
+const stallLimit = 10 * time.Second
+
+// Options configure a host.
+type Options struct {
+	Logger *slog.Logger
+	// RebuildRate bounds the bytes per second that replicas which are out of sync
+	// get from this node, on top of what they need to keep pace with new events.
+	RebuildRate int64
+	// Broken is told of a replica that is damaged, or has forgotten entries, and
+	// needs a successor with a new id. It must not block.
+	Broken func(ID, error)
+	// Seed makes a host for a simulation, which has no goroutine and calls Turn and Tick itself.
+	Seed uint64
+}
 
 // Host runs a node's replicas.
 type Host struct {
-	logger *slog.Logger
+	options   Options
+	directory directory
 
 	// The inbox has no bound of its own: each proposal holds memory that its sender has budgeted.
 	mu     sync.Mutex
 	inbox  []submission
+	tasks  []func()
+	intake intake
 	closed bool
 	err    error
+	// busySince is when the round in flight began.
+	busySince time.Time
 
-	wake     chan struct{}
-	tasks    chan func()
-	stop     chan struct{}
-	stopped  chan struct{}
-	closeErr error
+	proposed, posted chan struct{}
+	stop, stopped    chan struct{}
+	closeErr         error
 
 	// The rest belongs to the loop.
 	store    *storage.Store
+	network  Network
+	peers    map[int32]*peer
+	peerList []*peer
 	replicas map[ID]*Replica
-	active   []*Replica
-	taken    []submission
+	// Active replicas have work in this turn, and awake ones at the next tick.
+	active, awake []*Replica
+	taken         []submission
+	feeder        feeder
+	random        *rand.Rand
+	// reads numbers the ReadIndex requests. It starts anywhere, since answers can outlive a restart.
+	reads    uint64
 	now      time.Time
 	failed   bool
+	draining bool
 }
 
 type submission struct {
@@ -55,21 +100,31 @@ type submission struct {
 }
 
 // NewHost starts a host, which owns the store from here on.
-func NewHost(store *storage.Store, logger *slog.Logger) *Host {
+func NewHost(store *storage.Store, options Options) *Host {
+	options.RebuildRate = cmp.Or(options.RebuildRate, DefaultRebuildRate)
 	h := &Host{
-		logger: logger, store: store, replicas: map[ID]*Replica{},
-		wake: make(chan struct{}, 1), tasks: make(chan func()),
+		options: options, store: store, replicas: map[ID]*Replica{}, peers: map[int32]*peer{},
+		directory: directory{groups: map[uint64]Leadership{}},
+		random:    rand.New(rand.NewPCG(cmp.Or(options.Seed, rand.Uint64()), 0)),
+		proposed:  make(chan struct{}, 1), posted: make(chan struct{}, 1),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
-	go h.run()
+	h.intake.room.L = &h.mu
+	h.reads = h.random.Uint64() >> 1
+	if !h.simulated() {
+		go h.run()
+	}
 	return h
 }
+
+func (h *Host) simulated() bool { return h.options.Seed != 0 }
 
 // Close fails the proposals that still wait, and closes the store.
 func (h *Host) Close() error {
 	h.mu.Lock()
 	if !h.closed {
 		h.closed = true
+		h.intake.room.Broadcast()
 		close(h.stop)
 	}
 	h.mu.Unlock()
@@ -81,6 +136,16 @@ func (h *Host) Close() error {
 func (h *Host) Err() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	return h.err
+}
+
+// Health is Err, and also an error while the disk does not answer.
+func (h *Host) Health() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.err == nil && !h.busySince.IsZero() && time.Since(h.busySince) > stallLimit {
+		return fmt.Errorf("the disk has not finished a write in %s", stallLimit)
+	}
 	return h.err
 }
 
@@ -127,7 +192,8 @@ func (h *Host) Remove(ids []ID) {
 	_ = h.do(func() {
 		for _, id := range ids {
 			if r := h.replicas[id]; r != nil {
-				r.halt(ErrNotLeader)
+				r.resign(ErrNotLeader)
+				h.forgetGroup(r)
 				delete(h.replicas, id)
 			}
 			h.store.Remove(id)
@@ -135,16 +201,44 @@ func (h *Host) Remove(ids []ID) {
 	})
 }
 
+// each visits the replicas that have not halted, in an order that a seed replays.
+func (h *Host) each(visit func(*Replica)) {
+	for _, id := range slices.Sorted(maps.Keys(h.replicas)) {
+		if r := h.replicas[id]; !r.halted {
+			visit(r)
+		}
+	}
+}
+
 // do runs a task on the loop, and waits for it.
 func (h *Host) do(task func()) error {
-	done := make(chan struct{})
-	select {
-	case h.tasks <- func() { task(); close(done) }:
-		<-done
+	if h.simulated() {
+		task()
 		return nil
-	case <-h.stopped:
+	}
+	done := make(chan struct{})
+	if !h.post(func() { task(); close(done) }) {
 		return ErrClosed
 	}
+	<-done
+	return nil
+}
+
+// post queues a task for the loop, and reports whether it will run.
+func (h *Host) post(task func()) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.postLocked(task)
+}
+
+func (h *Host) postLocked(task func()) bool {
+	if h.closed {
+		return false
+	}
+	if h.tasks = append(h.tasks, task); len(h.tasks) == 1 {
+		signal(h.posted)
+	}
+	return true
 }
 
 func (h *Host) submit(r *Replica, p Proposal) {
@@ -158,9 +252,13 @@ func (h *Host) submit(r *Replica, p Proposal) {
 	first := len(h.inbox) == 1
 	h.mu.Unlock()
 	if first {
-		select {
-		case h.wake <- struct{}{}:
-		default:
-		}
+		signal(h.proposed)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 )
 
-// raftLogger drops Raft's narration, which thousands of groups would make unreadable.
+// raftLogger drops Raft's narration, and hides its warnings, which thousands of groups would make unreadable.
 type raftLogger struct{ logger *slog.Logger }
 
 func (raftLogger) Debug(...any)          {}
@@ -13,7 +13,7 @@ func (raftLogger) Debugf(string, ...any) {}
 func (raftLogger) Info(...any)           {}
 func (raftLogger) Infof(string, ...any)  {}
 
-func (l raftLogger) Warning(v ...any) { l.logger.Warn("raft", "message", fmt.Sprint(v...)) }
+func (l raftLogger) Warning(v ...any) { l.logger.Debug("raft", "message", fmt.Sprint(v...)) }
 func (l raftLogger) Error(v ...any)   { l.logger.Error("raft", "message", fmt.Sprint(v...)) }
 func (raftLogger) Fatal(v ...any)     { panic(fmt.Sprint(v...)) }
 func (raftLogger) Panic(v ...any)     { panic(fmt.Sprint(v...)) }

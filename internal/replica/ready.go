@@ -1,107 +1,91 @@
 package replica
 
 import (
-	"fmt"
-
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 )
 
-// settle gives Raft the new proposals, and carries out what it asks until it waits for the disk.
+// settle gives Raft the new proposals, and carries out what it asks until it waits for the disk or a peer.
 func (r *Replica) settle() {
 	for !r.halted {
 		r.propose()
-		if !r.node.HasReady() {
+		if r.node.HasReady() {
+			r.handle(r.node.Ready())
+			// Applying gives a batch's bytes back to its request, so it waits until
+			// Raft holds no message that refers to them.
+		} else if !r.applyCommitted() && !r.askReadIndex() {
+			if r.lead != nil && r.lead.lagging {
+				r.findLaggards()
+			}
 			return
 		}
-		ready := r.node.Ready()
-		if ready.SoftState != nil {
-			r.stepDown(ErrNotLeader)
-			if ready.RaftState == raft.StateLeader {
-				r.elected = r.node.BasicStatus().Term
+	}
+}
+
+func (r *Replica) handle(ready raft.Ready) {
+	// A term can change and come back to the same roles between two Readys.
+	if ready.SoftState != nil || (r.lead != nil && ready.Term > r.lead.term) {
+		r.changeRole()
+	}
+	for _, state := range ready.ReadStates {
+		r.confirmRead(state)
+	}
+	for i := range ready.Messages {
+		switch m := &ready.Messages[i]; m.Type {
+		case raftpb.MsgStorageAppend:
+			r.log.Append(m)
+		case raftpb.MsgStorageApply:
+			if len(r.committed) == 0 {
+				r.committed = m.Entries
+			} else {
+				r.committed = append(r.committed, m.Entries...)
 			}
-		}
-		for i := range ready.Messages {
-			switch m := &ready.Messages[i]; m.Type {
-			case raftpb.MsgStorageAppend:
-				r.log.Append(m)
-			case raftpb.MsgStorageApply:
-				for _, e := range m.Entries {
-					r.apply(e)
-				}
-				r.step(m.Responses)
-			default:
-				panic(fmt.Sprintf("replica %d has no peers, and Raft sends %s to %d", r.id, m.Type, m.To))
-			}
+		default:
+			r.sendRaft(m)
 		}
 	}
 }
 
-func (r *Replica) propose() {
-	if len(r.unsent) == 0 {
-		return
+func (r *Replica) changeRole() {
+	status := r.node.BasicStatus()
+	r.leader = ID(status.Lead)
+	if r.lead != nil && (status.RaftState != raft.StateLeader || status.Term != r.lead.term) {
+		r.stepDown()
 	}
-	if err := r.node.Step(raftpb.Message{Type: raftpb.MsgProp, From: uint64(r.id), Entries: r.unsent}); err != nil {
-		r.stepDown(ErrNotLeader)
-		return
-	}
-	// Raft numbers the entries in place, and keeps its own copy of the slice.
-	if index := r.unsent[len(r.unsent)-1].Index; index != r.last {
-		panic(fmt.Sprintf("replica %d expected its proposal at index %d, and Raft put it at %d", r.id, r.last, index))
-	}
-	clear(r.unsent)
-	r.unsent = r.unsent[:0]
-}
-
-func (r *Replica) step(messages []raftpb.Message) {
-	for i := range messages {
-		if err := r.node.Step(messages[i]); err != nil {
-			panic(fmt.Sprintf("replica %d refuses its own %s: %v", r.id, messages[i].Type, err))
-		}
-	}
-}
-
-func (r *Replica) apply(e raftpb.Entry) {
-	result := applyEntry(r.log, r.machine, e)
 	switch {
-	case e.Term != r.elected:
-	case r.serving:
-		r.release(e.Index, result)
-	default:
-		r.serve(e)
+	case status.RaftState == raft.StateLeader && r.lead == nil:
+		r.takeLead(status.Term)
+	case r.leader == 0:
+		r.lostLeader(status.RaftState)
+	}
+	if r.leader != 0 {
+		r.search = search{}
+		r.repeatReadIndex()
 	}
 }
 
-// serve starts at the leader's first entry, which commits all before it.
-func (r *Replica) serve(first raftpb.Entry) {
-	r.serving, r.last = true, first.Index
-	if r.recorder != nil {
-		r.recorder.Lead(first.Term)
-	}
-	early := r.early
-	r.early = nil
-	for _, p := range early {
-		r.accept(p)
-	}
-}
-
-// release finishes the waiters of an entry of this leader's term.
-func (r *Replica) release(index uint64, result any) {
-	done := 0
-	for ; done < len(r.waiters) && r.waiters[done].index == index; done++ {
-		w := r.waiters[done]
-		r.waiters[done] = waiter{}
-		if w.hasEntry {
-			w.proposal.Finish(result, nil)
-		} else {
-			w.proposal.Finish(nil, nil)
+// sendRaft adds to a message what Raft does not know.
+func (r *Replica) sendRaft(m *raftpb.Message) {
+	switch m.Type {
+	case raftpb.MsgApp, raftpb.MsgHeartbeat:
+		if r.lead == nil {
+			// A leader that has stepped down must not win back the followers that it has told so.
+			return
 		}
+		if len(m.Entries) > 0 && r.host.congested(ID(m.To).Node(), sendLimit) {
+			r.node.ReportUnreachable(m.To)
+			return
+		}
+		m.Commit = min(m.Commit, r.visible())
+	case raftpb.MsgReadIndexResp:
+		m.Index = min(m.Index, r.visible())
+	case raftpb.MsgAppResp, raftpb.MsgHeartbeatResp:
+		// The leader sleeps only once its followers hold the commit index.
+		m.Commit = r.node.BasicStatus().Commit
+	case raftpb.MsgVoteResp, raftpb.MsgPreVoteResp:
+		r.answeredCandidate(m)
 	}
-	if done == len(r.waiters) {
-		r.waiters = r.waiters[:0]
-	} else {
-		r.waiters = r.waiters[done:]
-	}
+	r.send(m)
 }
 
 // logOwner is a Replica as its log sees it.
@@ -110,8 +94,23 @@ type logOwner Replica
 func (o *logOwner) Snapshot() []byte { return o.machine.Snapshot() }
 
 func (o *logOwner) Stored(responses []raftpb.Message) {
-	if r := (*Replica)(o); !r.halted {
-		r.step(responses)
-		r.host.activate(r)
+	r := (*Replica)(o)
+	for i := range responses {
+		if m := &responses[i]; r.halted {
+			return
+		} else if m.To == uint64(r.id) {
+			r.step(*m)
+		} else {
+			r.sendRaft(m)
+		}
 	}
+}
+
+func (o *logOwner) Installed(state []byte) {
+	r := (*Replica)(o)
+	// The next checkpoint takes the machine's state for the log's, even if the replica has halted.
+	if err := restore(r.log, r.machine, state); err != nil {
+		r.breakDown(err)
+	}
+	r.releaseSyncs()
 }

@@ -1,9 +1,10 @@
 package replica
 
 import (
-	"context"
 	"fmt"
 	"math"
+	"slices"
+	"sync/atomic"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -11,52 +12,69 @@ import (
 	"caudal/internal/storage"
 )
 
+// Limits on what a leader sends to one follower of one group.
+const (
+	messageBytes     = 1 << 20
+	inflightBytes    = 16 << 20
+	inflightMessages = 256
+)
+
 // Replica is this node's member of one Raft group. Its exported methods are
 // safe on any goroutine; its fields belong to the host's.
 type Replica struct {
-	host     *Host
-	id       ID
-	log      *storage.Log
-	node     *raft.RawNode
-	machine  Machine
-	recorder Recorder
+	host      *Host
+	id        ID
+	group     uint64
+	essential bool
+	plan      Plan
+	log       *storage.Log
+	node      *raft.RawNode
+	machine   Machine
+	recorder  Recorder
 
-	active bool
-	// elected is the term that Raft leads in, and serving is set once an entry of it is applied.
-	elected uint64
-	serving bool
+	// alone is set while the replica serves as the only voter, so that nobody can have deposed it.
+	alone atomic.Bool
+
+	active, awake bool
+	// leader is the one that Raft knew of at the last Ready.
+	leader ID
+	// lead is set while Raft leads.
+	lead *lead
+	// committed entries wait to be applied.
+	committed []raftpb.Entry
+	// held proposals wait for the replica to serve, or for a hand-over to end.
+	held []Proposal
+
+	search  search
+	syncs   *syncs
+	rebuild *rebuild
+
 	// refusal, once set, answers every proposal.
 	refusal error
 	halted  bool
-
-	// last is the index of the newest proposal; unsent are those that Raft has not seen yet.
-	last    uint64
-	unsent  []raftpb.Entry
-	waiters []waiter
-	// early proposals wait for the replica to serve.
-	early []Proposal
-}
-
-type waiter struct {
-	index    uint64
-	proposal Proposal
-	hasEntry bool
+	damaged bool
 }
 
 func (h *Host) open(o Opening) (*Replica, error) {
 	if err := h.store.Err(); err != nil {
 		return nil, err
 	}
-	if h.replicas[o.Spec.ID] != nil {
-		return nil, fmt.Errorf("replica %d is already open", o.Spec.ID)
+	spec := o.Spec
+	if h.replicas[spec.ID] != nil {
+		return nil, fmt.Errorf("replica %d is already open", spec.ID)
 	}
-	r := &Replica{host: h, id: o.Spec.ID, machine: o.Machine, log: h.store.Log(o.Spec.ID)}
+	r := &Replica{
+		host: h, id: spec.ID, group: spec.Group, essential: spec.Essential, plan: spec.Plan,
+		machine: o.Machine, log: h.store.Log(spec.ID),
+	}
 	if r.log == nil {
-		var members raftpb.ConfState
-		for _, voter := range o.Spec.Voters {
-			members.Voters = append(members.Voters, uint64(voter))
+		var founders raftpb.ConfState
+		if slices.Contains(spec.Founders, r.id) {
+			for _, founder := range spec.Founders {
+				founders.Voters = append(founders.Voters, uint64(founder))
+			}
 		}
-		r.log = h.store.Create(r.id, o.Spec.Group, members)
+		r.log = h.store.Create(r.id, r.group, founders)
 	}
 	r.recorder, _ = o.Machine.(Recorder)
 	if err := Recover(r.log, r.machine); err != nil {
@@ -65,118 +83,93 @@ func (h *Host) open(o Opening) (*Replica, error) {
 	r.log.Attach((*logOwner)(r))
 
 	var err error
-	r.node, err = raft.NewRawNode(&raft.Config{
-		ID: uint64(r.id), Storage: r.log, Applied: r.log.Applied(),
-		ElectionTick: 10, HeartbeatTick: 1,
-		AsyncStorageWrites: true, PreVote: true, CheckQuorum: true, DisableProposalForwarding: true,
-		MaxSizePerMsg: 1 << 20, MaxInflightMsgs: 64, MaxCommittedSizePerReady: math.MaxUint64,
-		Logger: raftLogger{h.logger},
-	})
-	if err == nil {
-		// A lone voter has nobody to wait for, and is never ticked.
-		err = r.node.Campaign()
-	}
-	if err != nil {
+	if r.node, err = raft.NewRawNode(&raft.Config{
+		ID: uint64(r.id), Storage: raftLog{r.log, r}, Applied: r.log.Applied(),
+		// Without ticks, CheckQuorum only makes a follower that knows its leader ignore candidates.
+		ElectionTick: 2, HeartbeatTick: 1,
+		AsyncStorageWrites: true, PreVote: true, CheckQuorum: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
+		MaxSizePerMsg: messageBytes, MaxInflightMsgs: inflightMessages, MaxInflightBytes: inflightBytes,
+		MaxCommittedSizePerReady: math.MaxUint64,
+		Logger:                   raftLogger{h.options.Logger},
+	}); err != nil {
 		return nil, fmt.Errorf("start replica %d: %w", r.id, err)
 	}
 	h.replicas[r.id] = r
-	h.activate(r)
+	// Recovery stops at a change of members, which only Raft can apply.
+	r.settle()
+	r.recoverAlone()
+	r.seekLeader()
 	return r, nil
 }
 
-// Submit queues a proposal without blocking. Those from one goroutine keep their order.
-func (r *Replica) Submit(p Proposal) { r.host.submit(r, p) }
-
-// Command appends an entry that takes no offset, and returns what Apply made of it.
-func (r *Replica) Command(ctx context.Context, command []byte) (any, error) {
-	return r.await(ctx, storage.CommandData(command))
+// step gives Raft a message. It refuses only those from strangers and those out of season, which need no answer.
+func (r *Replica) step(m raftpb.Message) {
+	_ = r.node.Step(m)
+	r.host.activate(r)
 }
 
-// AwaitLeader returns once the replica leads and has applied all that was proposed before.
-func (r *Replica) AwaitLeader(ctx context.Context) error {
-	_, err := r.await(ctx, nil)
-	return err
+// command gives Raft a message that a tick would make.
+func (r *Replica) command(kind raftpb.MessageType) {
+	r.step(raftpb.Message{Type: kind, From: raft.LocalApplyThread})
 }
 
-func (r *Replica) await(ctx context.Context, data []byte) (any, error) {
-	c := &call{data: data, done: make(chan struct{})}
-	r.Submit(c)
-	select {
-	case <-c.done:
-		return c.result, c.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// call is a proposal that a goroutine waits for.
-type call struct {
-	data   []byte
-	done   chan struct{}
-	result any
-	err    error
-}
-
-func (c *call) Prepare(Proposing) ([]byte, error) { return c.data, nil }
-
-func (c *call) Finish(result any, err error) {
-	c.result, c.err = result, err
-	close(c.done)
-}
-
-// accept checks, stamps and queues a proposal in one step, so that nothing comes between.
-func (r *Replica) accept(p Proposal) {
+// tick reports whether the replica still waits for something.
+func (r *Replica) tick() (waits bool) {
 	switch {
-	case r.refusal != nil:
-		p.Finish(nil, r.refusal)
-		return
-	case !r.serving:
-		r.early = append(r.early, p)
-		return
+	case r.lead != nil:
+		waits = r.tickLeader()
+	case r.leader == 0:
+		waits = r.tickSearch()
 	}
-	data, err := p.Prepare(Proposing{Now: r.host.now, host: r.host})
-	switch {
-	case err != nil, data == nil && len(r.waiters) == 0:
-		p.Finish(nil, err)
-	case data == nil:
-		r.waiters = append(r.waiters, waiter{r.last, p, false})
-	default:
-		r.last++
-		r.unsent = append(r.unsent, raftpb.Entry{Data: data})
-		r.waiters = append(r.waiters, waiter{r.last, p, true})
-		r.host.activate(r)
-	}
+	waits = r.tickRebuild() || waits
+	return r.tickSyncs() || waits
 }
 
-// refuse answers the proposals that wait, and all later ones, with err.
-func (r *Replica) refuse(err error) {
-	r.refusal = err
-	r.abandon(err)
-	for _, p := range r.early {
-		p.Finish(nil, err)
-	}
-	r.early = nil
-}
-
-func (r *Replica) abandon(err error) {
-	for _, w := range r.waiters {
-		w.proposal.Finish(nil, err)
-	}
-	r.waiters, r.unsent = nil, nil
-}
-
-// stepDown ends a term of leading.
-func (r *Replica) stepDown(err error) {
-	if r.serving && r.recorder != nil {
-		r.recorder.Follow()
-	}
-	r.serving, r.elected = false, 0
-	r.abandon(err)
+// others lists the rest of the members, and of the plan's voters, which are all that an empty replica knows.
+func (r *Replica) others() []ID {
+	members := r.log.Members()
+	ids := slices.Concat(toIDs(members.Voters), toIDs(members.Learners), r.plan.Voters)
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id ID) bool { return id == r.id })
 }
 
 // halt stops the replica for good.
 func (r *Replica) halt(err error) {
 	r.halted = true
-	r.stepDown(err)
+	r.stepDown()
 	r.refuse(err)
+	r.failSyncs(err)
+	r.endRebuild()
+}
+
+// resign is halt on a node that stays up, so that the others must be told.
+func (r *Replica) resign(err error) {
+	for _, id := range r.others() {
+		r.send(&raftpb.Message{Type: msgAbsent, To: uint64(id)})
+	}
+	r.halt(err)
+}
+
+// ReportDamage says that the replica's segments cannot be read. It gives up
+// leadership if it can, and asks for a successor.
+func (r *Replica) ReportDamage(err error) { r.host.post(func() { r.markDamaged(err) }) }
+
+func (r *Replica) markDamaged(err error) {
+	if r.damaged || r.halted {
+		return
+	}
+	r.damaged = true
+	r.host.options.Logger.Error("a replica is damaged", "replica", r.id, "group", r.group, "error", err)
+	if r.lead != nil {
+		r.review()
+	}
+	if broken := r.host.options.Broken; broken != nil {
+		broken(r.id, err)
+	}
+}
+
+// breakDown stops a replica that could harm its group.
+func (r *Replica) breakDown(err error) {
+	r.markDamaged(err)
+	r.resign(ErrNotLeader)
 }

@@ -32,15 +32,21 @@ type write struct {
 	hard      raftpb.HardState
 	responses []raftpb.Message
 	mustSync  bool
+	// install replaces the log. It waits for the writes before it, and those after it wait for it.
+	install *Rebuild
 	// round is the one that the write waits for, or 0.
 	round uint64
 }
 
 // Append stores the entries and hard state of a MsgStorageAppend, and later
 // hands its responses to the owner, perhaps before it returns. The entries'
-// data is borrowed until they are applied.
+// data is borrowed until they are applied. A snapshot is that of the log's complete Rebuild.
 func (l *Log) Append(m *raftpb.Message) {
 	a := &l.appends
+	if m.Snapshot != nil {
+		hard := raftpb.HardState{Term: m.Term, Vote: m.Vote, Commit: m.Snapshot.Metadata.Index}
+		a.writes, l.rebuild = append(a.writes, write{install: l.rebuild, hard: hard, mustSync: true}), nil
+	}
 	w := write{
 		entries: len(m.Entries), responses: m.Responses, mustSync: len(m.Entries) > 0,
 		hard: raftpb.HardState{Term: m.Term, Vote: m.Vote, Commit: m.Commit},
@@ -51,6 +57,7 @@ func (l *Log) Append(m *raftpb.Message) {
 	}
 	for _, e := range m.Entries {
 		a.entries = append(a.entries, entry{Entry: e})
+		l.store.queuedBytes += int64(len(e.Data))
 	}
 	a.writes = append(a.writes, w)
 	l.stage()
@@ -62,7 +69,11 @@ func (l *Log) stage() {
 	if a.placing || a.journalled == len(a.writes) || s.err != nil {
 		return
 	}
-	writes, entries := len(a.writes)-a.journalled, a.entries[a.journalledEntries:]
+	writes, count := a.nextRun()
+	if writes == 0 {
+		return
+	}
+	entries := a.entries[a.journalledEntries:][:count]
 	how := l.choosePlacement(entries)
 	for i := range entries {
 		e := &entries[i]
@@ -80,9 +91,39 @@ func (l *Log) stage() {
 	a.placing = true
 	s.run(s.inPlace, l.segments.SyncStaged, func() {
 		a.placing = false
-		l.journal(writes)
-		l.stage()
+		if !l.removed {
+			l.journal(writes)
+			l.stage()
+		}
 	})
+}
+
+// nextRun counts the waiting writes that may go together, and their entries.
+func (a *appends) nextRun() (writes, entries int) {
+	if a.writes[0].install != nil {
+		return 1 - min(a.journalled, 1), 0
+	}
+	for _, w := range a.writes[a.journalled:] {
+		if w.install != nil {
+			break
+		}
+		writes, entries = writes+1, entries+w.entries
+	}
+	return writes, entries
+}
+
+// dropWrites forgets the writes of a removed log. A batch that was on its way
+// in place may never get there, so the journal must not name it.
+func (l *Log) dropWrites() {
+	for _, e := range l.appends.entries {
+		l.store.queuedBytes -= int64(len(e.Data))
+	}
+	for _, w := range l.appends.writes {
+		if w.install != nil {
+			l.store.retire(w.install.segments)
+		}
+	}
+	l.appends = appends{}
 }
 
 func (l *Log) choosePlacement(entries []entry) segment.Placement {
@@ -109,6 +150,9 @@ func (l *Log) journal(n int) {
 	a, s := &l.appends, l.store
 	for end := a.journalled + n; a.journalled < end; a.journalled++ {
 		w := &a.writes[a.journalled]
+		if w.install != nil {
+			s.next.records = appendInstall(s.next.records, w.install)
+		}
 		for _, e := range a.entries[a.journalledEntries:][:w.entries] {
 			s.next.records = appendEntry(s.next.records, l.id, e)
 		}
@@ -134,6 +178,10 @@ func (l *Log) deliver() {
 		w := a.writes[0]
 		for _, e := range a.entries[:w.entries] {
 			l.extendTail(e)
+			l.store.queuedBytes -= int64(len(e.Data))
+		}
+		if w.install != nil {
+			l.install(w.install)
 		}
 		if !raft.IsEmptyHardState(w.hard) {
 			l.setHardState(w.hard)
@@ -144,5 +192,9 @@ func (l *Log) deliver() {
 		if l.owner != nil && len(w.responses) > 0 {
 			l.owner.Stored(w.responses)
 		}
+	}
+	if a.journalled == 0 {
+		// Writes may have waited for an install, or it for them.
+		l.stage()
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"caudal/internal/storage/segment"
 	"caudal/internal/storage/vfs"
 )
 
@@ -16,8 +17,8 @@ const parallelCheckpointSyncs = 8
 type checkpoints struct {
 	// generation is that of the journal position in the last durable checkpoint.
 	generation uint64
-	// removed logs keep their files until a checkpoint without them is durable.
-	removed []*Log
+	// retired segments keep their files until a checkpoint without them is durable.
+	retired []*segment.Log
 
 	// dirty: something has changed. soon: space waits to be freed. due: start one now.
 	dirty, soon, due bool
@@ -31,31 +32,31 @@ func (s *Store) startCheckpoint() {
 	if s.journal.Next().Generation == s.checkpoints.generation {
 		s.journal.Switch()
 	}
-	position, removed, admitted := s.journal.Next(), s.checkpoints.removed, s.space.admitted
+	position, retired, admitted := s.journal.Next(), s.checkpoints.retired, s.space.admitted
 	s.checkpoints = checkpoints{generation: s.checkpoints.generation, running: true}
 
-	var changed, untidy []*Log
+	var changed, untidy []*segment.Log
 	parts := make([][]byte, 0, len(s.logs))
 	for _, id := range s.Replicas() {
 		l := s.logs[id]
 		if l.encoded == nil {
 			l.prepareCheckpoint()
-			changed = append(changed, l)
+			changed = append(changed, l.segments)
 		}
 		if l.untidy {
-			l.untidy, untidy = false, append(untidy, l)
+			l.untidy, untidy = false, append(untidy, l.segments)
 		}
 		parts = append(parts, l.encoded)
 	}
 
 	s.run(nil, func() error {
-		if err := syncAll(changed); err != nil {
+		if err := s.syncAll(changed); err != nil {
 			return err
 		}
 		if err := vfs.WriteAtomic(s.FS, s.path(checkpointFile), encodeCheckpoint(s.seed, position, parts)); err != nil {
 			return fmt.Errorf("write checkpoint: %w", err)
 		}
-		s.deleteFiles(removed, untidy)
+		s.deleteFiles(retired, untidy)
 		return nil
 	}, func() {
 		s.checkpoints.generation, s.checkpoints.running = position.Generation, false
@@ -67,8 +68,10 @@ func (s *Store) startCheckpoint() {
 func (s *Store) Replicas() []ReplicaID { return slices.Sorted(maps.Keys(s.logs)) }
 
 func (l *Log) prepareCheckpoint() {
-	l.untidy = l.untidy || l.segments.CanDrop()
-	l.compact(l.segments.Drop())
+	if l.pins == 0 {
+		l.untidy = l.untidy || l.segments.CanDrop()
+		l.compact(l.segments.Drop())
+	}
 	state := l.state
 	if l.owner != nil {
 		state = l.owner.Snapshot()
@@ -76,27 +79,29 @@ func (l *Log) prepareCheckpoint() {
 	l.encoded = l.encode(state)
 }
 
-func syncAll(logs []*Log) error {
+func (s *Store) syncAll(logs []*segment.Log) error {
 	var group errgroup.Group
-	group.SetLimit(parallelCheckpointSyncs)
+	if group.SetLimit(parallelCheckpointSyncs); s.Schedule != nil {
+		group.SetLimit(1)
+	}
 	for _, l := range logs {
-		if l.segments.NeedsSync() {
-			group.Go(l.segments.Sync)
+		if l.NeedsSync() {
+			group.Go(l.Sync)
 		}
 	}
 	return group.Wait()
 }
 
 // deleteFiles only reports its failures: they waste space until the next start, and lose nothing.
-func (s *Store) deleteFiles(removed, untidy []*Log) {
-	for _, l := range removed {
-		if err := l.segments.Remove(); err != nil {
-			s.Logger.Warn("cannot delete the files of a removed replica", "replica", l.id, "error", err)
+func (s *Store) deleteFiles(retired, untidy []*segment.Log) {
+	for _, l := range retired {
+		if err := l.Remove(); err != nil {
+			s.Logger.Warn("cannot delete the files of a removed replica", "folder", l.Dir(), "error", err)
 		}
 	}
 	for _, l := range untidy {
-		if err := l.segments.Tidy(); err != nil {
-			s.Logger.Warn("cannot delete old segments", "replica", l.id, "error", err)
+		if err := l.Tidy(); err != nil {
+			s.Logger.Warn("cannot delete old segments", "folder", l.Dir(), "error", err)
 		}
 	}
 }

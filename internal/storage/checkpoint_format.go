@@ -55,7 +55,7 @@ func (s *Store) decodeCheckpoint(b []byte) (position journal.Position, err error
 
 func (l *Log) encode(state []byte) []byte {
 	b := appendMembers(appendNumbers(nil, uint64(l.id), l.group), l.members)
-	b = appendSegments(b, l.segments.State())
+	b = appendSegments(appendNumbers(b, l.folder), l.segments.State())
 	b = appendNumbers(b, l.hard.Term, l.hard.Vote, l.hard.Commit, l.base.index, l.base.term, l.base.batches, l.applied)
 	b = kbin.AppendVarintBytes(b, state)
 	b = appendNumbers(b, uint64(len(l.markers)))
@@ -76,7 +76,7 @@ func (s *Store) decodeLog(r *kbin.Reader) error {
 	if err != nil {
 		return err
 	}
-	l := s.addLog(id, group, members, readSegments(r))
+	l := s.addLog(id, group, members, readNumber(r), readSegments(r))
 	l.hard = readHardState(r)
 	l.base = base{index: readNumber(r), term: readNumber(r), batches: readNumber(r)}
 	l.applied, l.state = readNumber(r), r.VarintBytes()

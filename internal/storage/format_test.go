@@ -20,6 +20,7 @@ var rewrite = flag.Bool("rewrite", false, "write the golden files again")
 type goldenOwner struct{ stored int }
 
 func (o *goldenOwner) Stored([]raftpb.Message) { o.stored++ }
+func (o *goldenOwner) Installed([]byte)        {}
 func (o *goldenOwner) Snapshot() []byte        { return []byte("state") }
 
 // The bytes are frozen: folders of every release must open in all later ones.

@@ -3,7 +3,6 @@ package storage
 import (
 	"fmt"
 	"math"
-	"slices"
 	"sort"
 
 	"go.etcd.io/raft/v3"
@@ -21,9 +20,11 @@ type Owner interface {
 	Stored(responses []raftpb.Message)
 	// Snapshot encodes the state that the applied entries have built.
 	Snapshot() []byte
+	// Installed says that a leader's image, with this state, has replaced the log and its segments.
+	Installed(state []byte)
 }
 
-// Log is one replica's Raft log, and implements raft.Storage.
+// Log is one replica's Raft log, and implements all of raft.Storage but Snapshot.
 //
 // Applied entries with a batch are in the segments, and the others, called
 // markers, in a side table. Entry i is then the batch whose number is i less
@@ -33,10 +34,14 @@ type Log struct {
 	id       ReplicaID
 	group    uint64
 	owner    Owner
+	folder   uint64
 	segments *segment.Log
+	rebuild  *Rebuild
+	pins     int
+	removed  bool
 
 	hard    raftpb.HardState
-	members raftpb.ConfState
+	members Members
 	base    base
 	markers []raftpb.Entry
 	applied uint64
@@ -60,7 +65,8 @@ type base struct {
 	batches uint64
 }
 
-var _ raft.Storage = (*Log)(nil)
+// Group is the Raft group that the replica belongs to.
+func (l *Log) Group() uint64 { return l.group }
 
 // Segments returns the log's batches, for readers on any goroutine.
 func (l *Log) Segments() *segment.Log { return l.segments }
@@ -109,7 +115,7 @@ func (l *Log) Apply(e raftpb.Entry) {
 
 // Reclaim asks for the space of the segments below the log's start.
 func (l *Log) Reclaim() {
-	if l.segments.CanDrop() {
+	if l.pins == 0 && l.segments.CanDrop() {
 		l.changed()
 		l.store.checkpoints.soon = true
 	}
@@ -159,7 +165,7 @@ func (l *Log) compact(goneBatches uint64) {
 
 // InitialState implements raft.Storage.
 func (l *Log) InitialState() (raftpb.HardState, raftpb.ConfState, error) {
-	return l.hard, l.members, nil
+	return l.hard, l.members.ConfState, nil
 }
 
 // FirstIndex implements raft.Storage.
@@ -180,6 +186,9 @@ func (l *Log) Term(i uint64) (uint64, error) {
 	switch {
 	case i < l.base.index:
 		return 0, raft.ErrCompacted
+	case i == 0 && l.members.Plan > 0 && l.applied > 0:
+		// No entry names the founders, so a later member must start from an image.
+		return 0, raft.ErrCompacted
 	case i > l.lastIndex():
 		return 0, raft.ErrUnavailable
 	case i > l.applied:
@@ -191,68 +200,34 @@ func (l *Log) Term(i uint64) (uint64, error) {
 	return l.base.term, nil
 }
 
-// Entries implements raft.Storage. It reads segments only for applied entries.
-func (l *Log) Entries(low, high, maxSize uint64) ([]raftpb.Entry, error) {
+// Entries implements raft.Storage from memory alone: it stops at an applied
+// batch, and calls one at low compacted. LoadEntries reads those.
+func (l *Log) Entries(low, high, maxSize uint64) (entries []raftpb.Entry, _ error) {
 	switch {
 	case low <= l.base.index:
 		return nil, raft.ErrCompacted
 	case high > l.lastIndex()+1:
 		return nil, raft.ErrUnavailable
 	}
-	var entries []raftpb.Entry
-	next, size := low, uint64(0)
-	add := func(e raftpb.Entry) (more bool) {
+	markers, size := l.markers[l.markersBefore(low):], uint64(0)
+	for index := low; index < high; index++ {
+		var e raftpb.Entry
+		switch {
+		case index > l.applied:
+			e = l.tail[index-l.applied-1].Entry
+		case len(markers) > 0 && markers[0].Index == index:
+			e, markers = markers[0], markers[1:]
+		case index == low:
+			return nil, raft.ErrCompacted
+		default:
+			return entries, nil
+		}
 		if maxSize != math.MaxUint64 {
-			if size += uint64(e.Size()); size > maxSize && len(entries) > 0 {
-				high = next
-				return false
+			if size += uint64(e.Size()); size > maxSize && index > low {
+				break
 			}
 		}
 		entries = append(entries, e)
-		next++
-		return next < high
-	}
-	if next <= l.applied && next < high {
-		if err := l.appliedEntries(next, add); err != nil {
-			return nil, err
-		}
-	}
-	for next < high {
-		add(l.tail[next-l.applied-1].Entry)
 	}
 	return entries, nil
-}
-
-// appliedEntries merges markers and batches, from index on, until add has enough.
-func (l *Log) appliedEntries(index uint64, add func(raftpb.Entry) bool) error {
-	skipped := l.markersBefore(index)
-	markers := l.markers[skipped:]
-	addMarkers := func() bool {
-		for ; len(markers) > 0 && markers[0].Index == index; markers, index = markers[1:], index+1 {
-			if !add(markers[0]) {
-				return false
-			}
-		}
-		return true
-	}
-	for batch, err := range l.segments.ScanBatches(l.base.batches + index - l.base.index - 1 - uint64(skipped)) {
-		if err != nil {
-			return err
-		}
-		if !addMarkers() {
-			return nil
-		}
-		term, _ := l.Term(index) // The index is in range.
-		if !add(raftpb.Entry{Index: index, Term: term, Data: slices.Clone(batch)}) {
-			return nil
-		}
-		index++
-	}
-	addMarkers()
-	return nil
-}
-
-// Snapshot implements raft.Storage. A group with one voter never asks for one.
-func (l *Log) Snapshot() (raftpb.Snapshot, error) {
-	return raftpb.Snapshot{}, raft.ErrSnapshotTemporarilyUnavailable
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strconv"
+	"strings"
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -140,11 +140,18 @@ func (l *Log) loadTail() (err error) {
 	return nil
 }
 
-// removeOrphans finishes the removals that a crash interrupted.
+// removeOrphans finishes the removals, and undoes the rebuilds, that a crash interrupted.
 func (s *Store) removeOrphans(folders []string) error {
+	known := map[string]bool{}
+	for _, l := range s.logs {
+		known[l.segments.Dir()] = true
+	}
+	for _, segments := range s.checkpoints.retired {
+		known[segments.Dir()] = true
+	}
 	for _, name := range folders {
-		if id, err := strconv.ParseUint(name, 10, 64); err == nil && s.logs[ReplicaID(id)] == nil {
-			if err := s.FS.RemoveAll(s.path(logsDir, name)); err != nil {
+		if dir := s.path(logsDir, name); strings.Trim(name, "0123456789.") == "" && !known[dir] {
+			if err := s.FS.RemoveAll(dir); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"go.etcd.io/raft/v3/raftpb"
@@ -15,6 +16,8 @@ const (
 	createRecord = iota + 1
 	hardStateRecord
 	entryRecord
+	membersRecord
+	installRecord
 )
 
 func appendNumbers(dst []byte, numbers ...uint64) []byte {
@@ -25,16 +28,6 @@ func appendNumbers(dst []byte, numbers ...uint64) []byte {
 }
 
 func readNumber(r *kbin.Reader) uint64 { return uint64(r.Varlong()) }
-
-func appendMembers(dst []byte, members raftpb.ConfState) []byte {
-	encoded, _ := members.Marshal() // It cannot fail.
-	return kbin.AppendVarintBytes(dst, encoded)
-}
-
-func readMembers(r *kbin.Reader) (members raftpb.ConfState, err error) {
-	err = members.Unmarshal(r.VarintBytes())
-	return members, err
-}
 
 func appendCreate(dst []byte, l *Log) []byte {
 	return appendMembers(appendNumbers(dst, createRecord, uint64(l.id), l.group), l.members)
@@ -76,9 +69,9 @@ func (s *Store) replayRound(payload []byte) error {
 		switch kind {
 		case createRecord:
 			group := readNumber(r)
-			var members raftpb.ConfState
+			var members Members
 			if members, err = readMembers(r); err == nil && l == nil {
-				s.addLog(id, group, members, segment.State{})
+				s.addLog(id, group, members, 0, segment.State{})
 			}
 		case hardStateRecord:
 			if hard := readHardState(r); l != nil {
@@ -88,6 +81,13 @@ func (s *Store) replayRound(payload []byte) error {
 			if e := readEntry(r); l != nil && r.Ok() {
 				err = l.replayEntry(e)
 			}
+		case membersRecord:
+			var members Members
+			if members, err = readMembers(r); l != nil {
+				l.members = members
+			}
+		case installRecord:
+			err = s.replayInstall(l, r)
 		default:
 			err = fmt.Errorf("unknown kind of record %d", kind)
 		}
@@ -104,6 +104,10 @@ func (s *Store) replayRound(payload []byte) error {
 func (l *Log) replayEntry(e entry) error {
 	if e.Index <= l.applied || e.Index > l.lastIndex()+1 {
 		return fmt.Errorf("entry %d does not follow entries %d to %d", e.Index, l.applied, l.lastIndex())
+	}
+	if batch, _ := Payload(e.Entry); batch == nil {
+		// A copy, so that a marker does not keep a whole round in memory.
+		e.Data = slices.Clone(e.Data)
 	}
 	l.extendTail(e)
 	l.segments.Truncate(e.Index)

@@ -59,9 +59,6 @@ const (
 // ErrFailed wraps the failed write or sync that stopped all writes.
 var ErrFailed = errors.New("storage has failed, and takes no writes until the node restarts")
 
-// ReplicaID names a replica, and is its Raft id. It is unique in the cluster and never reused.
-type ReplicaID uint64
-
 // Options configure Open.
 type Options struct {
 	FS vfs.FS
@@ -72,6 +69,8 @@ type Options struct {
 	// InPlaceBytes is how much one replica must append at once to bypass the journal. 0 is the default.
 	InPlaceBytes int
 	Logger       *slog.Logger
+	// Schedule, if set, takes the jobs that would get a goroutine. A simulation runs them one at a time.
+	Schedule func(job func())
 }
 
 // Store is a node's journal, checkpoint and logs.
@@ -83,6 +82,10 @@ type Store struct {
 	err     error
 	now     time.Time
 	space   space
+	// lastFolder numbers the newest folder of a rebuild.
+	lastFolder uint64
+	// queuedBytes are the batches that wait to be durable.
+	queuedBytes int64
 
 	jobs             int
 	finished         chan func()
@@ -91,6 +94,7 @@ type Store struct {
 	// next collects records while the round before it is written.
 	next, spare round
 	writing     bool
+	roundBegan  time.Time
 	// Rounds count from 1 since Open. The one in next is started+1.
 	started, durable uint64
 
@@ -112,8 +116,13 @@ func (s *Store) path(names ...string) string {
 	return filepath.Join(append([]string{s.Dir}, names...)...)
 }
 
-func (s *Store) logDir(id ReplicaID) string {
-	return s.path(logsDir, strconv.FormatUint(uint64(id), 10))
+// openSegments returns the segments in a replica's first folder, 0, or in that of a rebuild.
+func (s *Store) openSegments(id ReplicaID, folder uint64, state segment.State) *segment.Log {
+	name := strconv.FormatUint(uint64(id), 10)
+	if folder > 0 {
+		name += "." + strconv.FormatUint(folder, 10)
+	}
+	return segment.Open(s.FS, s.path(logsDir, name), uint64(id), state)
 }
 
 // Err is nil until a write or sync fails.
@@ -130,17 +139,17 @@ func (s *Store) fail(err error) {
 func (s *Store) Log(id ReplicaID) *Log { return s.logs[id] }
 
 // Create adds an empty log. It is durable no later than its first append.
-func (s *Store) Create(id ReplicaID, group uint64, members raftpb.ConfState) *Log {
-	l := s.addLog(id, group, members, segment.State{})
+func (s *Store) Create(id ReplicaID, group uint64, founders raftpb.ConfState) *Log {
+	l := s.addLog(id, group, Members{ConfState: founders}, 0, segment.State{})
 	s.next.records = appendCreate(s.next.records, l)
 	return l
 }
 
-func (s *Store) addLog(id ReplicaID, group uint64, members raftpb.ConfState, state segment.State) *Log {
+func (s *Store) addLog(id ReplicaID, group uint64, members Members, folder uint64, state segment.State) *Log {
 	l := &Log{
 		store: s, id: id, group: group, members: members,
-		segments: segment.Open(s.FS, s.logDir(id), uint64(id), state),
-		untidy:   true,
+		folder: folder, segments: s.openSegments(id, folder, state),
+		untidy: true,
 	}
 	s.logs[id] = l
 	return l
@@ -153,9 +162,16 @@ func (s *Store) Remove(id ReplicaID) {
 		return
 	}
 	delete(s.logs, id)
-	l.owner = nil
-	l.segments.Close()
-	s.checkpoints.removed = append(s.checkpoints.removed, l)
+	l.owner, l.removed = nil, true
+	l.AbandonRebuild()
+	l.dropWrites()
+	s.retire(l.segments)
+}
+
+// retire deletes segments once a checkpoint without them is durable.
+func (s *Store) retire(segments *segment.Log) {
+	segments.Close()
+	s.checkpoints.retired = append(s.checkpoints.retired, segments)
 	s.checkpoints.dirty, s.checkpoints.soon = true, true
 }
 
@@ -165,11 +181,20 @@ func (s *Store) Finished() <-chan func() { return s.finished }
 // Writing reports whether a round is in flight, so that appends would only queue.
 func (s *Store) Writing() bool { return s.writing }
 
+// Backlog returns the bytes of the entries that are not durable yet, and since
+// when the round in flight, if there is one, has been waiting for the disk.
+func (s *Store) Backlog() (bytes int64, since time.Time) {
+	if s.writing {
+		since = s.roundBegan
+	}
+	return s.queuedBytes, since
+}
+
 // run starts a job, behind the others that share its limit. then runs only if
 // the store has not failed.
 func (s *Store) run(limit chan struct{}, job func() error, then func()) {
 	s.jobs++
-	go func() {
+	s.schedule(func() {
 		if limit != nil {
 			limit <- struct{}{}
 		}
@@ -186,7 +211,15 @@ func (s *Store) run(limit chan struct{}, job func() error, then func()) {
 				then()
 			}
 		}
-	}()
+	})
+}
+
+func (s *Store) schedule(job func()) {
+	if s.Schedule != nil {
+		s.Schedule(job)
+	} else {
+		go job()
+	}
 }
 
 // SetTime tells the store the time, which dates new segments.
@@ -214,7 +247,7 @@ func (s *Store) startRound() {
 	r := s.next
 	s.next = round{records: journal.NewRound(s.spare.records), logs: s.spare.logs[:0]}
 	s.started++
-	s.writing = true
+	s.writing, s.roundBegan = true, s.now
 	// A round that nothing waits for is a seal: it shows that the one before it was whole.
 	if s.unsealed = len(r.logs) > 0; s.unsealed {
 		s.quietTicks = 0

@@ -53,6 +53,7 @@ type model struct {
 }
 
 func (m *model) entries() []raftpb.Entry { return m.versions[len(m.versions)-1] }
+func (m *model) Installed([]byte)        { panic("the model sends no image") }
 func (m *model) Snapshot() []byte        { return fmt.Append(nil, m.log.Applied()) }
 
 func (m *model) Stored([]raftpb.Message) {
@@ -110,8 +111,22 @@ func sameEntry(a, b raftpb.Entry) bool {
 	return a.Index == b.Index && a.Term == b.Term && bytes.Equal(a.Data, b.Data)
 }
 
+// entriesFrom returns applied entries if index is one, and else the others.
+func entriesFrom(t *testing.T, store *storage.Store, l *storage.Log, index uint64, maxBytes int) (entries []raftpb.Entry) {
+	t.Helper()
+	var err error
+	if last, _ := l.LastIndex(); index > l.Applied() {
+		entries, err = l.Entries(index, last+1, uint64(maxBytes))
+	} else {
+		l.LoadEntries(index, maxBytes, func(loaded []raftpb.Entry, failure error) { entries, err = loaded, failure })
+		pump(store, func() bool { return entries != nil || err != nil })
+	}
+	must(t, err)
+	return entries
+}
+
 // versionOf returns the last of the versions that the log matches, or -1.
-func versionOf(t *testing.T, l *storage.Log, versions [][]raftpb.Entry) int {
+func versionOf(t *testing.T, store *storage.Store, l *storage.Log, versions [][]raftpb.Entry) int {
 	t.Helper()
 	if l == nil {
 		return slices.IndexFunc(versions[:1], func(v []raftpb.Entry) bool { return len(v) == 0 })
@@ -119,8 +134,10 @@ func versionOf(t *testing.T, l *storage.Log, versions [][]raftpb.Entry) int {
 	applyCommitted(l)
 	first, _ := l.FirstIndex()
 	last, _ := l.LastIndex()
-	got, err := l.Entries(first, last+1, math.MaxUint64)
-	must(t, err)
+	got := entriesFrom(t, store, l, first, math.MaxInt)
+	if next := first + uint64(len(got)); next <= last {
+		got = append(got, entriesFrom(t, store, l, next, math.MaxInt)...)
+	}
 	for i, want := range slices.Backward(versions) {
 		if uint64(len(want)) != last || !slices.EqualFunc(got, want[first-1:], sameEntry) {
 			continue
@@ -129,8 +146,8 @@ func versionOf(t *testing.T, l *storage.Log, versions [][]raftpb.Entry) int {
 			if term, err := l.Term(e.Index); term != e.Term {
 				t.Fatalf("entry %d has term %d, %v; want %d", e.Index, term, err, e.Term)
 			}
-			if part, err := l.Entries(max(e.Index, first), last+1, 1); e.Index >= first && (len(part) != 1 || !sameEntry(part[0], e)) {
-				t.Fatalf("entry %d alone came as %d entries, %v", e.Index, len(part), err)
+			if e.Index >= first && !sameEntry(entriesFrom(t, store, l, e.Index, 1)[0], e) {
+				t.Fatalf("entry %d came wrong when it was asked for alone", e.Index)
 			}
 		}
 		return i
@@ -152,7 +169,7 @@ func (im image) check(t *testing.T) {
 		t.Fatalf("%s: %v", im.what, err)
 	}
 	for id, allowed := range im.allowed {
-		v := versionOf(t, store.Log(id), allowed)
+		v := versionOf(t, store, store.Log(id), allowed)
 		if v < 0 {
 			t.Fatalf("%s: replica %d has none of the %d logs that it may have", im.what, id, len(allowed))
 		}
@@ -165,7 +182,7 @@ func (im image) check(t *testing.T) {
 		store, err = open(disk)
 		must(t, err)
 		for id, allowed := range im.allowed {
-			if versionOf(t, store.Log(id), allowed) < 0 {
+			if versionOf(t, store, store.Log(id), allowed) < 0 {
 				t.Fatalf("%s: replica %d changed in a second restart", im.what, id)
 			}
 		}
@@ -214,7 +231,7 @@ func TestEveryStoredWriteSurvivesACutAtEveryOperation(t *testing.T) {
 			}
 			exercise(store, models, rand.New(rand.NewPCG(seed, 2)))
 			for _, m := range models {
-				if versionOf(t, m.log, m.versions[len(m.versions)-1:]) < 0 {
+				if versionOf(t, store, m.log, m.versions[len(m.versions)-1:]) < 0 {
 					t.Fatalf("replica %d differs from its model", m.id)
 				}
 			}

@@ -44,7 +44,7 @@ func OpenParts(t testing.TB, fs vfs.FS) *Node {
 	if err != nil {
 		t.Fatal(err)
 	}
-	n := &Node{Host: replica.NewHost(store, Logger)}
+	n := &Node{Host: replica.NewHost(store, replica.Options{Logger: Logger})}
 	n.Partitions = partition.NewSet(n.Host, Logger)
 	n.Stop = sync.OnceFunc(func() {
 		if n.Cluster != nil {

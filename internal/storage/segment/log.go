@@ -126,6 +126,16 @@ func (l *Log) Bytes() (total int64) {
 	return total
 }
 
+// Dir is the folder of the log's files.
+func (l *Log) Dir() string { return l.dir }
+
+// Rolling returns what SetRolling has set.
+func (l *Log) Rolling() Rolling {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.rolling
+}
+
 // SetRolling applies to the batches staged from now on.
 func (l *Log) SetRolling(r Rolling) {
 	l.mu.Lock()

@@ -124,6 +124,13 @@ func (l *Log) Scan(from record.Offset) iter.Seq2[record.Batch, error] {
 			yield(nil, ErrOutOfRange)
 			return
 		}
+		l.ScanKept(from)(yield)
+	}
+}
+
+// ScanKept is Scan that also reaches the offsets below the start, as far as Drop has left them.
+func (l *Log) ScanKept(from record.Offset) iter.Seq2[record.Batch, error] {
+	return func(yield func(record.Batch, error) bool) {
 		l.scan(func(p Point) bool { return p.Offset > from }, yield)
 	}
 }

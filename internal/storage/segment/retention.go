@@ -158,6 +158,13 @@ func (l *Log) Close() {
 	l.removed = true
 }
 
+// Closed reports whether Close has been called.
+func (l *Log) Closed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.removed
+}
+
 // Remove deletes the files of a closed log.
 func (l *Log) Remove() error {
 	l.writing.Lock()
