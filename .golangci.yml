@@ -105,6 +105,9 @@ linters:
         storage:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer,cluster,partition,replica,certs,storage}/**"]
           deny: [{ pkg: caudal/internal/storage, desc: *down }]
+        event:
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,event}/**"]
+          deny: [{ pkg: caudal/internal/event, desc: *down }]
         record:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer,cluster,partition,replica,certs,storage,record}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access,coordinator,peer,cluster,partition,replica,certs,storage,event,record}/**"]
           deny: [{ pkg: caudal/internal/record, desc: *down }]

@@ -3,6 +3,7 @@ package access
 import (
 	"crypto/subtle"
 	"fmt"
+	"slices"
 	"time"
 
 	"caudal/internal/cluster"
@@ -41,9 +42,7 @@ func (a Authority) Login(connectionString string, now time.Time) (Principal, err
 		return Principal{}, fmt.Errorf("%w: %w", ErrBadCredential, err)
 	}
 	if cs.Signature == "" {
-		return a.admit(cs.KeyName, cs.EntityPath, func(key string) bool {
-			return subtle.ConstantTimeCompare([]byte(key), []byte(cs.Key)) == 1
-		})
+		return a.LoginKey(cs.KeyName, cs.Key, cs.EntityPath)
 	}
 	p, err := a.LoginToken(cs.Signature, now)
 	switch {
@@ -56,6 +55,13 @@ func (a Authority) Login(connectionString string, now time.Time) (Principal, err
 	return p, nil
 }
 
+// LoginKey admits a client by a rule's name and key, for a topic or, if that is empty, the namespace.
+func (a Authority) LoginKey(name, key, topic string) (Principal, error) {
+	return a.admit(name, func(string) string { return topic }, func(known string) bool {
+		return subtle.ConstantTimeCompare([]byte(known), []byte(key)) == 1
+	})
+}
+
 // LoginToken admits a client by a SAS token, for the namespace or the topic that
 // the token's URI names. The host in the URI does not matter: a node has many
 // names, and the key that signed the token selects the namespace.
@@ -64,7 +70,15 @@ func (a Authority) LoginToken(sas string, now time.Time) (Principal, error) {
 	if err != nil {
 		return Principal{}, fmt.Errorf("%w: %w", ErrBadCredential, err)
 	}
-	p, err := a.admit(t.keyName, t.topic, t.signedWith)
+	// To take such a token for its whole topic would grant more than was signed.
+	if t.scope.Below != "" {
+		return Principal{}, fmt.Errorf("%w: the token's sr must name a namespace or a topic, and nothing below", ErrBadCredential)
+	}
+	return a.admitToken(t, now, func(string) string { return t.scope.Topic })
+}
+
+func (a Authority) admitToken(t token, now time.Time, topicIn func(namespace string) string) (Principal, error) {
+	p, err := a.admit(t.keyName, topicIn, t.signedWith)
 	if err != nil {
 		return Principal{}, err
 	}
@@ -77,13 +91,10 @@ func (a Authority) LoginToken(sas string, now time.Time) (Principal, error) {
 
 // admit finds the rule of that name, on the topic or on its namespace, that has
 // a key which the client has proved to know.
-func (a Authority) admit(name, topic string, proves func(key string) bool) (Principal, error) {
-	scopes := []string{""}
-	if topic != "" {
-		scopes = append(scopes, topic)
-	}
+func (a Authority) admit(name string, topicIn func(namespace string) string, proves func(key string) bool) (Principal, error) {
 	for _, namespace := range a.View.Namespaces {
-		for _, scope := range scopes {
+		topic := topicIn(namespace)
+		for _, scope := range slices.Compact([]string{"", topic}) {
 			rule := a.View.Rule(namespace, scope, name)
 			if rule != nil && (proves(rule.Keys[cluster.PrimaryKey]) || proves(rule.Keys[cluster.SecondaryKey])) {
 				return Principal{Namespace: namespace, Name: name, Topic: topic, rule: rule}, nil
@@ -91,7 +102,7 @@ func (a Authority) admit(name, topic string, proves func(key string) bool) (Prin
 		}
 	}
 	if a.Dev && name == cluster.RootRule && proves(EmulatorKey) {
-		return Principal{Namespace: cluster.DefaultNamespace, Name: name, Topic: topic, dev: true}, nil
+		return Principal{Namespace: cluster.DefaultNamespace, Name: name, Topic: topicIn(cluster.DefaultNamespace), dev: true}, nil
 	}
 	return Principal{}, errWrongKey
 }

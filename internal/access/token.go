@@ -35,7 +35,7 @@ type token struct {
 	sr, se    string
 	signature []byte
 	keyName   string
-	topic     string // empty for the whole namespace
+	scope     Entity
 	expires   time.Time
 }
 
@@ -72,23 +72,12 @@ func parseToken(text string) (token, error) {
 	if t.keyName, err = url.QueryUnescape(fields["skn"]); err != nil || t.keyName == "" {
 		return token{}, errors.New("the token's skn is not a rule's name")
 	}
-	t.topic, err = scopeOf(t.sr)
-	return t, err
-}
-
-func scopeOf(sr string) (topic string, err error) {
-	var uri *url.URL
-	text, err := url.QueryUnescape(sr)
+	uri, err := url.QueryUnescape(t.sr)
 	if err == nil {
-		uri, err = parseURI(text)
+		t.scope, err = ParseAudience(uri)
 	}
-	if err != nil || uri.Host == "" {
-		return "", errors.New("the token's sr is not a URI")
+	if err != nil {
+		return token{}, errors.New("the token's sr is not a URI")
 	}
-	topic = strings.Trim(uri.Path, "/")
-	// To take such a token for its whole topic would grant more than was signed.
-	if strings.Contains(topic, "/") {
-		return "", errors.New("the token's sr must name a namespace or a topic, and nothing below")
-	}
-	return topic, nil
+	return t, nil
 }

@@ -23,6 +23,8 @@ type Options struct {
 	// Dev admits anonymous clients and the emulator's key, creates topics on
 	// first use, and caps a replication factor at the number of nodes.
 	Dev bool
+	// ListedHubsOnly keeps Dev from creating hubs and their consumer groups on first use.
+	ListedHubsOnly bool
 	// DefaultPartitions is for a topic that is created without a number. 0 means 1.
 	DefaultPartitions int32
 	Logger            *slog.Logger
@@ -35,7 +37,10 @@ type Broker struct {
 	confirmer         confirmer
 	trim              *peer.Method[record.Offset, record.Offset]
 	groups            *group.Service
+	hubCalls          hubCalls
+	turns             turns
 	dev               bool
+	listedHubsOnly    bool
 	defaultPartitions int32
 	logger            *slog.Logger
 }
@@ -43,11 +48,14 @@ type Broker struct {
 // New returns a broker over parts that the caller opens and closes.
 func New(o Options) *Broker {
 	router := peer.NewRouter(o.Cluster)
-	return &Broker{
+	b := &Broker{
 		cluster: o.Cluster, router: router, confirmer: confirmer{cluster: o.Cluster}, groups: o.Groups,
 		trim: peer.Register(router, "trim", trim),
 		dev:  o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
+		listedHubsOnly: o.ListedHubsOnly,
 	}
+	b.registerHubCalls()
+	return b
 }
 
 // NodeID is this node's id, which Kafka calls the broker id.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
@@ -33,4 +34,20 @@ func (s *Session) DeleteConsumerGroup(ctx context.Context, topic, name string) e
 		s.audit("consumer group deleted", "topic", topic, "group", name)
 	}
 	return err
+}
+
+// ConsumerGroupForUse returns the group of that name. With Dev it creates one
+// that is missing, if the session has the right to.
+func (s *Session) ConsumerGroupForUse(ctx context.Context, topic, name string) (cluster.ConsumerGroup, error) {
+	group, err := confirmed(s.confirm, func() (cluster.ConsumerGroup, error) {
+		t, err := s.knownTopic(access.Consume, TopicRef{Name: topic})
+		if err != nil {
+			return cluster.ConsumerGroup{}, err
+		}
+		return t.ConsumerGroup(name)
+	})
+	if errors.Is(err, cluster.ErrUnknownConsumerGroup) && s.createsOnUse(topic) {
+		return s.PutConsumerGroup(ctx, topic, name)
+	}
+	return group, err
 }

@@ -27,6 +27,16 @@ var (
 // Like Kafka, it caps min.insync.replicas at the number of replicas, so a
 // partition whose only replica leads always meets it.
 func (s *Session) Produce(ref TopicRef, index int32, a *partition.Append) error {
+	return s.produce(ref, index, a, checkBatch)
+}
+
+// Publish is Produce for a batch that this node has packed from a message within
+// MaxMessageSize. It needs no checking, and may exceed max.message.bytes.
+func (s *Session) Publish(ref TopicRef, index int32, a *partition.Append) error {
+	return s.produce(ref, index, a, func([]byte, *cluster.TopicConfig) error { return nil })
+}
+
+func (s *Session) produce(ref TopicRef, index int32, a *partition.Append, check func([]byte, *cluster.TopicConfig) error) error {
 	topic, err := s.topicWith(access.Produce, ref, index)
 	if err != nil {
 		return err
@@ -35,7 +45,7 @@ func (s *Session) Produce(ref TopicRef, index int32, a *partition.Append) error 
 	if p == nil {
 		return replica.ErrNotLeader
 	}
-	if err := checkBatch(a.Batch, &topic.Config); err != nil {
+	if err := check(a.Batch, &topic.Config); err != nil {
 		return err
 	}
 	p.Append(a)

@@ -84,10 +84,20 @@ func (l *Lease) GrowIfSpare(n int) bool {
 
 // Shrink gives back all but keep bytes. It never blocks.
 func (l *Lease) Shrink(keep int) {
+	l.budget.mu.Lock()
+	defer l.budget.mu.Unlock()
+	l.shrinkTo(min(l.held, int64(keep)))
+}
+
+// Release gives back n of the lease's bytes. It never blocks, and may run beside Grow.
+func (l *Lease) Release(n int) {
+	l.budget.mu.Lock()
+	defer l.budget.mu.Unlock()
+	l.shrinkTo(max(l.held-int64(n), 0))
+}
+
+func (l *Lease) shrinkTo(kept int64) {
 	b := l.budget
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	kept := min(l.held, int64(keep))
 	switch {
 	case b.overdrawn != l:
 		b.used -= l.held - kept
