@@ -20,6 +20,8 @@ import (
 type Options struct {
 	Cluster *cluster.Cluster
 	Groups  *group.Service
+	// PeerMemory bounds the events that this node holds for other nodes' clients.
+	PeerMemory int64
 	// Dev admits anonymous clients and the emulator's key, creates topics on
 	// first use, and caps a replication factor at the number of nodes.
 	Dev bool
@@ -36,7 +38,7 @@ type Broker struct {
 	router            *peer.Router
 	confirmer         confirmer
 	trim              *peer.Method[record.Offset, record.Offset]
-	groups            *group.Service
+	groups            groupMethods
 	hubCalls          hubCalls
 	turns             turns
 	dev               bool
@@ -47,14 +49,15 @@ type Broker struct {
 
 // New returns a broker over parts that the caller opens and closes.
 func New(o Options) *Broker {
-	router := peer.NewRouter(o.Cluster)
+	router := peer.NewRouter(o.Cluster, o.PeerMemory)
 	b := &Broker{
-		cluster: o.Cluster, router: router, confirmer: confirmer{cluster: o.Cluster}, groups: o.Groups,
+		cluster: o.Cluster, router: router, confirmer: confirmer{cluster: o.Cluster}, groups: registerGroupMethods(router, o.Groups),
 		trim: peer.Register(router, "trim", trim),
 		dev:  o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
 		listedHubsOnly: o.ListedHubsOnly,
 	}
 	b.registerHubCalls()
+	router.Serve()
 	return b
 }
 

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
@@ -14,17 +16,32 @@ import (
 	"caudal/internal/record"
 )
 
-// group authorizes an operation on a group, and places it in the session's namespace.
-func (s *Session) group(op access.Operation, name string) (group.ID, error) {
-	return group.ID{Namespace: s.Namespace(), Name: name}, s.authorize(op, name)
-}
-
-// Groups lists the namespace's groups in order of name.
+// Groups lists the namespace's groups in order of name. After StayHere, those are
+// only the ones that this node coordinates, since the client asks every node. It
+// fails while any group may have no coordinator, so as to leave none out.
 func (s *Session) Groups(ctx context.Context) ([]group.Summary, error) {
-	if err := s.authorize(access.DescribeGroup, ""); err != nil {
+	if _, err := s.group(access.DescribeGroup, ""); err != nil {
 		return nil, err
 	}
-	return s.broker.groups.List(ctx, s.Namespace())
+	b := s.broker
+	t := b.cluster.Internal(cluster.GroupsTopic)
+	found := make([][]group.Summary, len(t.Partitions))
+	var calls errgroup.Group
+	for i, placement := range t.Partitions {
+		if node := b.cluster.Leader(placement).Node; s.reach == peer.HereOnly && node != b.NodeID() && node != cluster.NoNode {
+			continue
+		}
+		calls.Go(func() (err error) {
+			found[i], err = b.groups.list.CallWithin(ctx, s.reach, t, int32(i), s.Namespace())
+			return err
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, forGroup(err)
+	}
+	all := slices.Concat(found...)
+	slices.SortFunc(all, func(a, b group.Summary) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
 }
 
 // DescribeGroup gives a group's state and members, or group.ErrNotFound.
@@ -33,7 +50,7 @@ func (s *Session) DescribeGroup(ctx context.Context, name string) (group.Descrip
 	if err != nil {
 		return group.Description{}, err
 	}
-	return s.broker.groups.Describe(ctx, id)
+	return s.broker.groups.describe.call(ctx, s, id, none{})
 }
 
 // DeleteGroup removes a group and its offsets, or reports group.ErrNotFound or
@@ -43,7 +60,7 @@ func (s *Session) DeleteGroup(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.broker.groups.Delete(ctx, id); err != nil {
+	if _, err := s.broker.groups.delete.call(ctx, s, id, none{}); err != nil {
 		return err
 	}
 	s.audit("group deleted", "group", name)
@@ -64,7 +81,7 @@ func (s *Session) SetGroupOffsets(ctx context.Context, name string, offsets []Gr
 			return o.Err
 		}
 	}
-	err = s.broker.groups.Commit(ctx, id, group.Caller{Generation: group.NoGeneration}, positions)
+	_, err = s.broker.groups.commit.call(ctx, s, id, commit{group.Caller{Generation: group.NoGeneration}, positions})
 	switch {
 	case errors.Is(err, group.ErrUnknownMember):
 		return group.ErrNotEmpty

@@ -7,18 +7,13 @@ import (
 	"caudal/internal/coordinator/group"
 )
 
-// GroupCoordinator is the node to which a group's members should connect.
-func (s *Session) GroupCoordinator(name string) (node int32, err error) {
-	return s.broker.NodeID(), s.authorize(access.DescribeGroup, name)
-}
-
 // JoinGroup waits until the caller has a place in the group's next generation.
 func (s *Session) JoinGroup(ctx context.Context, name string, r group.JoinRequest) (group.JoinResult, error) {
 	id, err := s.group(access.UseGroup, name)
 	if err != nil {
 		return group.JoinResult{}, err
 	}
-	return s.broker.groups.Join(ctx, id, r)
+	return s.broker.groups.join.call(ctx, s, id, r)
 }
 
 // SyncGroup waits for the caller's assignment.
@@ -27,7 +22,7 @@ func (s *Session) SyncGroup(ctx context.Context, name string, r group.SyncReques
 	if err != nil {
 		return group.SyncResult{}, err
 	}
-	return s.broker.groups.Sync(ctx, id, r)
+	return s.broker.groups.sync.call(ctx, s, id, r)
 }
 
 // Heartbeat renews a member's session.
@@ -36,7 +31,8 @@ func (s *Session) Heartbeat(ctx context.Context, name string, caller group.Calle
 	if err != nil {
 		return err
 	}
-	return s.broker.groups.Heartbeat(ctx, id, caller)
+	_, err = s.broker.groups.heartbeat.call(ctx, s, id, caller)
+	return err
 }
 
 // LeaveGroup removes members, and gives the outcome for each.
@@ -45,5 +41,10 @@ func (s *Session) LeaveGroup(ctx context.Context, name string, members []group.I
 	if err != nil {
 		return nil, err
 	}
-	return s.broker.groups.Leave(ctx, id, members)
+	outcomes, err := s.broker.groups.leave.call(ctx, s, id, members)
+	errs := make([]error, len(outcomes))
+	for i, outcome := range outcomes {
+		errs[i] = outcome.Err
+	}
+	return errs, err
 }

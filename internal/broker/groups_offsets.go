@@ -24,7 +24,7 @@ type GroupOffset struct {
 func (s *Session) groupPartition(op access.Operation, ref TopicRef, index int32) (*cluster.Topic, group.Partition, error) {
 	t, err := s.topicWith(op, ref, index)
 	if err != nil {
-		return nil, group.Partition{}, err
+		return nil, group.Partition{}, forGroup(err)
 	}
 	return t, group.Partition{Topic: t.ID, Index: index}, nil
 }
@@ -35,7 +35,8 @@ func (s *Session) CommitOffsets(ctx context.Context, name string, caller group.C
 	if err != nil {
 		return err
 	}
-	return s.broker.groups.Commit(ctx, id, caller, s.checkPositions(offsets))
+	_, err = s.broker.groups.commit.call(ctx, s, id, commit{caller, s.checkPositions(offsets)})
+	return err
 }
 
 func (s *Session) checkPositions(offsets []GroupOffset) map[group.Partition]group.Position {
@@ -63,9 +64,11 @@ func (s *Session) FetchOffsets(ctx context.Context, name string, offsets []Group
 		_, partitions[i], o.Err = s.groupPartition(access.DescribeTopic, o.Topic, o.Partition)
 		if errors.Is(o.Err, cluster.ErrUnknownTopic) || errors.Is(o.Err, cluster.ErrUnknownPartition) {
 			o.Err = nil
+		} else if errors.Is(o.Err, ErrUnconfirmed) {
+			return o.Err
 		}
 	}
-	positions, err := s.broker.groups.Positions(ctx, id, partitions)
+	positions, err := s.broker.groups.positions.call(ctx, s, id, partitions)
 	for i, p := range partitions {
 		position, ok := positions[p]
 		if !ok {
@@ -83,13 +86,17 @@ func (s *Session) GroupOffsets(ctx context.Context, name string) ([]GroupOffset,
 	if err != nil {
 		return nil, err
 	}
-	positions, err := s.broker.groups.Positions(ctx, id, nil)
+	positions, err := s.broker.groups.positions.call(ctx, s, id, nil)
 	if err != nil {
 		return nil, err
 	}
 	var offsets []GroupOffset
 	for p, position := range positions {
-		if t, err := s.topic(access.DescribeTopic, TopicRef{ID: p.Topic}); err == nil {
+		t, err := s.topic(access.DescribeTopic, TopicRef{ID: p.Topic})
+		if errors.Is(err, ErrUnconfirmed) {
+			return nil, forGroup(err)
+		}
+		if err == nil {
 			offsets = append(offsets, GroupOffset{Topic: TopicRef{Name: t.Name, ID: t.ID}, Partition: p.Index, Position: position})
 		}
 	}
@@ -114,7 +121,7 @@ func (s *Session) DeleteOffsets(ctx context.Context, name string, offsets []Grou
 			topics[o.Topic.Name] = append(topics[o.Topic.Name], p)
 		}
 	}
-	spared, err := s.broker.groups.DeletePositions(ctx, id, topics)
+	spared, err := s.broker.groups.deletePositions.call(ctx, s, id, topics)
 	for i := range offsets {
 		if o := &offsets[i]; o.Err == nil && spared[o.Topic.Name] {
 			o.Err = group.ErrSubscribed

@@ -13,7 +13,6 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/cluster/clustertest"
 	"caudal/internal/coordinator/group"
-	"caudal/internal/partition"
 	"caudal/internal/record"
 	"caudal/internal/storage/vfs"
 )
@@ -21,14 +20,7 @@ import (
 // openWithGroups has the topics "orders" and "refunds", of two partitions each.
 func openWithGroups(t *testing.T) (*broker.Broker, *broker.Session) {
 	n := clustertest.Open(t, vfs.NewMem())
-	var partitions []*partition.Partition
-	for _, p := range n.Internal(cluster.GroupsTopic).Partitions {
-		partitions = append(partitions, n.Partition(p))
-	}
-	groups := must(group.Open(group.Options{
-		Partitions: partitions, Logger: clustertest.Logger,
-		TopicExists: func(id [16]byte) bool { return n.Cluster.View().TopicByID(id) != nil },
-	}))(t)
+	groups := group.Open(group.Options{Cluster: n.Cluster, Logger: clustertest.Logger})
 	t.Cleanup(groups.Close)
 	b := broker.New(broker.Options{
 		Cluster: n.Cluster, Groups: groups, Dev: true, DefaultPartitions: 2, Logger: clustertest.Logger,

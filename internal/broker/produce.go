@@ -10,7 +10,6 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/partition"
 	"caudal/internal/record"
-	"caudal/internal/replica"
 )
 
 // Why a topic refused a batch.
@@ -23,9 +22,6 @@ var (
 // Produce checks a.Batch, which is a client's bytes, and starts to append it.
 // Calls from one goroutine keep their order. If it returns nil, a.Done is called
 // when the append is durable or has failed; otherwise a is not used again.
-//
-// Like Kafka, it caps min.insync.replicas at the number of replicas, so a
-// partition whose only replica leads always meets it.
 func (s *Session) Produce(ref TopicRef, index int32, a *partition.Append) error {
 	return s.produce(ref, index, a, checkBatch)
 }
@@ -41,14 +37,10 @@ func (s *Session) produce(ref TopicRef, index int32, a *partition.Append, check 
 	if err != nil {
 		return err
 	}
-	p := s.broker.cluster.Partition(topic.Partitions[index])
-	if p == nil {
-		return replica.ErrNotLeader
-	}
 	if err := check(a.Batch, &topic.Config); err != nil {
 		return err
 	}
-	p.Append(a)
+	s.broker.router.Append(&s.producer, topic, index, a, s.reach)
 	return nil
 }
 

@@ -18,6 +18,7 @@ type Session struct {
 	broker    *Broker
 	principal access.Principal
 	reach     peer.Reach
+	producer  peer.Producer
 	confirmed atomic.Pointer[confirmation] // see Begin
 }
 

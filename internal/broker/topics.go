@@ -137,6 +137,10 @@ func (s *Session) DeleteRecords(ctx context.Context, topic string, index int32, 
 }
 
 func trim(ctx context.Context, p peer.Led, before record.Offset) (record.Offset, error) {
+	// A deposed leader's end may be too low.
+	if err := p.Sync(ctx); err != nil {
+		return 0, err
+	}
 	end := p.Status().End
 	if before == AllRecords {
 		before = end

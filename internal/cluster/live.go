@@ -7,6 +7,7 @@ import (
 
 	"caudal/internal/partition"
 	"caudal/internal/record"
+	"caudal/internal/replica/transport"
 )
 
 // NoNode stands where no node leads.
@@ -92,4 +93,10 @@ func signal(ch chan<- struct{}) {
 	case ch <- struct{}{}:
 	default:
 	}
+}
+
+// Network is that of a node alone.
+func (c *Cluster) Network() *transport.Network {
+	alone, _ := transport.New(transport.Options{}) // only a listener can fail it
+	return alone
 }

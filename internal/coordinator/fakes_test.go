@@ -14,11 +14,13 @@ import (
 	"caudal/internal/coordinator"
 	"caudal/internal/partition"
 	"caudal/internal/record"
+	"caudal/internal/replica"
 )
 
 // fakeLog is a partition whose changes can be held up or failed.
 type fakeLog struct {
 	before func() error // runs ahead of each change, with no lock held
+	sync   func() error // stands for the group, which a deposed leader first hears from then
 
 	mu      sync.Mutex
 	status  partition.Status
@@ -26,7 +28,42 @@ type fakeLog struct {
 }
 
 func newLog() *fakeLog {
-	return &fakeLog{status: partition.Status{Leading: true, Epoch: 1}, before: func() error { return nil }}
+	return &fakeLog{status: partition.Status{Leading: true, Epoch: 1}, before: succeed, sync: succeed}
+}
+
+func succeed() error { return nil }
+
+func (l *fakeLog) Sync(context.Context) error { return l.sync() }
+
+// fakeLogs is a node's copies.
+type fakeLogs struct {
+	sync    func() error
+	changed chan<- struct{}
+
+	mu     sync.Mutex
+	copies []*fakeLog
+}
+
+func (l *fakeLogs) Count() int                 { return len(l.copies) }
+func (l *fakeLogs) Sync(context.Context) error { return l.sync() }
+func (l *fakeLogs) Watch(c chan<- struct{})    { l.changed = c }
+func (l *fakeLogs) Unwatch(chan<- struct{})    {}
+
+func (l *fakeLogs) Get(shard int) coordinator.Log {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.copies[shard] == nil {
+		return nil
+	}
+	return l.copies[shard]
+}
+
+// replace changes the first copy, which may be nil, and tells the runtime.
+func (l *fakeLogs) replace(log *fakeLog) {
+	l.mu.Lock()
+	l.copies[0] = log
+	l.mu.Unlock()
+	l.changed <- struct{}{}
 }
 
 // hold makes each change wait for its outcome on the channel.
@@ -66,15 +103,18 @@ func (l *fakeLog) Scan(record.Offset) iter.Seq2[record.Batch, error] {
 	}
 }
 
-func (l *fakeLog) Write(_ context.Context, b record.Batch) (record.Offset, error) {
+func (l *fakeLog) WriteIn(_ context.Context, epoch record.Epoch, b record.Batch) error {
 	if err := l.before(); err != nil {
-		return 0, err
+		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if !l.status.Leading || epoch != l.status.Epoch {
+		return replica.ErrNotLeader
+	}
 	b.Stamp(l.status.End, l.status.Epoch)
 	l.batches, l.status.End = append(l.batches, b), b.NextOffset()
-	return b.BaseOffset(), nil
+	return nil
 }
 
 func (l *fakeLog) DeleteBefore(_ context.Context, offset record.Offset) (record.Offset, error) {
@@ -151,8 +191,12 @@ type client struct {
 }
 
 func start(t *testing.T, log *fakeLog) client {
+	return startOn(t, &fakeLogs{copies: []*fakeLog{log}, sync: succeed})
+}
+
+func startOn(t *testing.T, logs *fakeLogs) client {
 	create := func() *table { return &table{values: map[string]string{}} }
-	r := coordinator.Start([]*fakeLog{log}, create, slog.New(slog.DiscardHandler))
+	r := coordinator.Start(logs, create, slog.New(slog.DiscardHandler))
 	t.Cleanup(r.Close)
 	return client{r, t.Context()}
 }

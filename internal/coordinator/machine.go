@@ -8,10 +8,13 @@
 //     those of the operations before it.
 //   - No reply leaves until every record yielded so far has committed. That
 //     holds for reads too, and for replies to callers that were left waiting.
+//   - A reply without records leaves only once the partition's leader has proved
+//     that it has not been deposed.
 //   - Operations do not wait for the disk. Those that arrive during one write
 //     share the next.
-//   - A failed write or a new leader epoch throws the machine away. Whoever was
-//     waiting gets ErrUnavailable, and the next operation loads a new machine.
+//   - A machine lives on the node that leads its partition, and writes only in
+//     the leader epoch in which it was loaded. A failed write or the end of that
+//     epoch throws it away, and whoever was waiting gets ErrUnavailable.
 //   - The log stays within a fixed factor of the live state, so loading does not
 //     slow down with the number of operations.
 //   - An idle shard has no goroutine, and no timer but for a machine's deadline.
@@ -24,7 +27,7 @@ import (
 )
 
 // ErrUnavailable means that the caller should try again. The operation may or
-// may not have taken effect.
+// may not have taken effect. Beside replica.ErrNotLeader, it has not.
 var ErrUnavailable = errors.New("the coordinator is not available")
 
 // Record sets one key of a machine's durable state, or removes it if Value is

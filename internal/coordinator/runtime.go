@@ -2,43 +2,44 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
-	"iter"
 	"log/slog"
 	"sync"
 
-	"caudal/internal/partition"
-	"caudal/internal/record"
+	"caudal/internal/replica"
 )
-
-// Log is what a shard needs of its partition, to which nothing else may write.
-type Log interface {
-	Status() partition.Status
-	Scan(from record.Offset) iter.Seq2[record.Batch, error]
-	Write(ctx context.Context, b record.Batch) (record.Offset, error)
-	DeleteBefore(ctx context.Context, offset record.Offset) (record.Offset, error)
-}
 
 // Runtime holds the shards of one kind of machine.
 type Runtime[M Machine] struct {
 	shards []*Shard[M]
+	stop   context.CancelFunc
 	tasks  sync.WaitGroup
 }
 
-// Start returns at once and loads the shards in the background. An operation
-// on a shard that is not loaded yet loads it first.
-func Start[M Machine, L Log](logs []L, newMachine func() M, logger *slog.Logger) *Runtime[M] {
-	r := &Runtime[M]{}
-	for i, log := range logs {
+// Start returns at once. From then on, a shard is loaded when this node begins
+// to lead its partition, or by an operation that comes sooner.
+func Start[M Machine](logs Logs, newMachine func() M, logger *slog.Logger) *Runtime[M] {
+	running, stop := context.WithCancel(context.Background())
+	r := &Runtime[M]{stop: stop}
+	for i := range logs.Count() {
 		r.shards = append(r.shards, &Shard[M]{
-			log: log, newMachine: newMachine, logger: logger.With("shard", i), tasks: &r.tasks,
+			logs: logs, index: i, newMachine: newMachine, logger: logger.With("shard", i), running: running, tasks: &r.tasks,
 		})
 	}
+	changed := make(chan struct{}, 1)
+	logs.Watch(changed)
 	r.tasks.Go(func() {
-		for _, s := range r.shards {
-			// The shard logs a failure, and its next operation tries again.
-			_, _ = s.run(func(M, *Step) {})
+		defer logs.Unwatch(changed)
+		for running.Err() == nil {
+			for _, s := range r.shards {
+				s.followLeadership()
+			}
+			select {
+			case <-changed:
+			case <-running.Done():
+			}
 		}
 	})
 	return r
@@ -46,6 +47,7 @@ func Start[M Machine, L Log](logs []L, newMachine func() M, logger *slog.Logger)
 
 // Close fails the callers that are waiting, and returns when no log is in use.
 func (r *Runtime[M]) Close() {
+	r.stop()
 	for _, s := range r.shards {
 		s.close()
 	}
@@ -55,10 +57,14 @@ func (r *Runtime[M]) Close() {
 // Shards lists every shard, in the order of the logs.
 func (r *Runtime[M]) Shards() []*Shard[M] { return r.shards }
 
-// Shard is the home of a name. The choice is part of the stored format.
+// Shard is the home of a name.
 func (r *Runtime[M]) Shard(namespace, name string) *Shard[M] {
-	sum := crc32.ChecksumIEEE([]byte(namespace + "/" + name))
-	return r.shards[sum%uint32(len(r.shards))]
+	return r.shards[Home(namespace, name, len(r.shards))]
+}
+
+// Home is the index of a name's shard. The choice is part of the stored format.
+func Home(namespace, name string, shards int) int32 {
+	return int32(crc32.ChecksumIEEE([]byte(namespace+"/"+name)) % uint32(shards))
 }
 
 // Await runs an operation and waits for its reply, which a later step may send.
@@ -70,26 +76,36 @@ func Await[M Machine, T any](ctx context.Context, s *Shard[M], operation func(M,
 	}
 	var none T
 	answered := make(chan answer, 1)
-	t, err := s.run(func(m M, step *Step) {
+	wrote := false
+	t, err := s.run(ctx, func(m M, step *Step) {
 		operation(m, step, func(value T, err error) { answered <- answer{value, err} })
+		wrote = len(step.Records) > 0
 	})
 	if err != nil {
-		return none, unavailable(err)
+		return none, notRun(err)
 	}
+	var a answer
 	select {
-	case a := <-answered:
-		return a.value, a.err
+	case a = <-answered:
 	case <-t.ended:
 		err = t.cause
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	select {
-	case a := <-answered: // both were ready, and the answer says more
-		return a.value, a.err
-	default:
-		return none, unavailable(err)
+	if err != nil {
+		select {
+		case a = <-answered: // both were ready, and the answer says more
+		default:
+			return none, unavailable(err)
+		}
 	}
+	// A commit proves that the machine was the newest. A read needs other proof.
+	if !wrote {
+		if err := t.proveLeadership(ctx); err != nil {
+			return none, unavailable(err)
+		}
+	}
+	return a.value, a.err
 }
 
 // Do runs an operation that knows its answer at once.
@@ -104,4 +120,12 @@ func Do[M Machine, T any](ctx context.Context, s *Shard[M], operation func(M, *S
 // of an internal partition for that of a partition which it named.
 func unavailable(cause error) error {
 	return fmt.Errorf("%w: %s", ErrUnavailable, cause.Error())
+}
+
+// notRun also says whether the operation is worth taking to another node.
+func notRun(cause error) error {
+	if errors.Is(cause, errLeadership) || errors.Is(cause, errClosed) {
+		return fmt.Errorf("%w: %w", unavailable(cause), replica.ErrNotLeader)
+	}
+	return unavailable(cause)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -171,20 +169,6 @@ func TestStateIsTiedToTheLeaderEpoch(t *testing.T) {
 	})
 }
 
-func TestLoadingWaitsForAWriteFromTheLastEpoch(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		log := newLog()
-		disk := log.hold()
-		c := start(t, log)
-		write := c.set("a", "late")
-		log.lead(true, 2)
-		expect(t, unavailable, c.get("a"), write)
-		disk <- nil
-		synctest.Wait()
-		expect(t, "late", c.get("a"))
-	})
-}
-
 func TestADeadlineRunsAStep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := start(t, newLog())
@@ -226,14 +210,8 @@ func TestWaitingEndsWithTheContextOrTheRuntime(t *testing.T) {
 
 // The values are from Python's zlib.crc32. Stored state would be lost if they changed.
 func TestANameKeepsItsShard(t *testing.T) {
-	logs := make([]*fakeLog, 32)
-	for i := range logs {
-		logs[i] = newLog()
-	}
-	r := coordinator.Start(logs, func() *table { return &table{} }, slog.New(slog.DiscardHandler))
-	defer r.Close()
-	for name, want := range map[string]int{"billing": 31, "": 17} {
-		if got := slices.Index(r.Shards(), r.Shard("default", name)); got != want {
+	for name, want := range map[string]int32{"billing": 31, "": 17} {
+		if got := coordinator.Home("default", name, 32); got != want {
 			t.Errorf("%q is on shard %d, want %d", name, got, want)
 		}
 	}

@@ -1,8 +1,8 @@
 package coordinator
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -17,21 +17,24 @@ var (
 
 // Shard is one machine and the partition that stores it.
 type Shard[M Machine] struct {
-	log        Log
+	logs       Logs
+	index      int
 	newMachine func() M
 	logger     *slog.Logger
+	running    context.Context // ends when the runtime closes
 	tasks      *sync.WaitGroup
 
 	mu          sync.Mutex
 	tenure      *tenure[M] // nil until loaded
 	writing     bool       // a writer is running, perhaps for a tenure that has ended
-	closed      bool
-	lastFailure string // so that a lasting failure is logged once, not at each retry
+	loading     bool       // followLeadership has started a load
+	lastFailure string     // so that a lasting failure is logged once, not at each retry
 }
 
 // tenure is the life of one machine, from its loading until it is thrown away.
 type tenure[M Machine] struct {
 	machine M
+	log     Log
 	epoch   record.Epoch
 	queue   []*write // yielded and not yet committed, oldest first
 
@@ -45,25 +48,42 @@ type tenure[M Machine] struct {
 	cause error // set before ended is closed
 }
 
-// run takes one step, loading the machine if need be.
-func (s *Shard[M]) run(operation func(M, *Step)) (*tenure[M], error) {
+// run takes one step, loading the machine if need be. After an error, it has not.
+func (s *Shard[M]) run(ctx context.Context, operation func(M, *Step)) (*tenure[M], error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.tenure != nil && !s.leads(s.tenure) {
-		s.end(s.tenure, errLeadership)
-	}
-	if s.tenure == nil {
-		if err := s.load(); err != nil {
+	if !s.serves() {
+		if err := s.load(ctx); err != nil {
 			return nil, err
 		}
 	}
-	s.step(s.tenure, operation)
-	return s.tenure, nil
+	t := s.tenure
+	s.step(t, operation)
+	return t, nil
 }
 
-func (s *Shard[M]) leads(t *tenure[M]) bool {
-	status := s.log.Status()
+// serves first throws away a machine whose epoch is over.
+func (s *Shard[M]) serves() bool {
+	if s.tenure != nil && !s.tenure.leads() {
+		s.end(s.tenure, errLeadership)
+	}
+	return s.tenure != nil
+}
+
+func (t *tenure[M]) leads() bool {
+	status := t.log.Status()
 	return status.Leading && status.Epoch == t.epoch
+}
+
+// proveLeadership fails if any other leader had committed before the call.
+func (t *tenure[M]) proveLeadership(ctx context.Context) error {
+	if err := t.log.Sync(ctx); err != nil {
+		return err
+	}
+	if !t.leads() {
+		return errLeadership
+	}
+	return nil
 }
 
 func (s *Shard[M]) step(t *tenure[M], operation func(M, *Step)) {
@@ -79,48 +99,6 @@ func (s *Shard[M]) step(t *tenure[M], operation func(M, *Step)) {
 		s.tasks.Go(func() { s.drain(t) })
 	}
 	s.setTimer(t)
-}
-
-func (s *Shard[M]) load() error {
-	status := s.log.Status()
-	switch {
-	case s.closed:
-		return errClosed
-	case !status.Leading, s.writing: // a write from the last tenure could still land after the scan
-		return errLeadership
-	}
-	t := &tenure[M]{machine: s.newMachine(), epoch: status.Epoch, ended: make(chan struct{})}
-	if err := t.replay(s.log, status.Start); err != nil {
-		s.report("cannot load a coordinator's state", err)
-		return err
-	}
-	t.machine.Start(time.Now())
-	liveBytes := 0
-	for r := range t.machine.Live() {
-		liveBytes += r.size()
-	}
-	t.compactAt = compactionPoint(liveBytes)
-	s.tenure = t
-	return nil
-}
-
-func (t *tenure[M]) replay(log Log, start record.Offset) error {
-	for batch, err := range log.Scan(start) {
-		if err != nil {
-			return fmt.Errorf("read the log: %w", err)
-		}
-		for stored, err := range batch.Records() {
-			if err != nil {
-				return fmt.Errorf("read the batch at offset %d: %w", batch.BaseOffset(), err)
-			}
-			r := Record{stored.Key, stored.Value}
-			if err := t.machine.Replay(r); err != nil {
-				return fmt.Errorf("replay the record at offset %d: %w", stored.Offset, err)
-			}
-			t.logBytes += r.size()
-		}
-	}
-	return nil
 }
 
 func (s *Shard[M]) setTimer(t *tenure[M]) {
@@ -145,7 +123,7 @@ func (t *tenure[M]) stopTimer() {
 func (s *Shard[M]) expire(t *tenure[M]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.tenure != t || !s.leads(t) {
+	if s.tenure != t || !t.leads() {
 		s.end(t, errLeadership)
 		return
 	}
@@ -168,7 +146,6 @@ func (s *Shard[M]) end(t *tenure[M], cause error) {
 func (s *Shard[M]) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = true
 	if s.tenure != nil {
 		s.end(s.tenure, errClosed)
 	}

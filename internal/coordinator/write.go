@@ -1,11 +1,12 @@
 package coordinator
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"caudal/internal/record"
+	"caudal/internal/replica"
 )
 
 const (
@@ -84,12 +85,14 @@ func (s *Shard[M]) drain(t *tenure[M]) {
 		w.sent = true
 		s.mu.Unlock()
 		if w.startsCompaction {
-			copiesStart = s.log.Status().End
+			copiesStart = t.log.Status().End
 		}
 		err := s.commit(t, w, copiesStart)
 		s.mu.Lock()
 		switch {
 		case s.tenure != t:
+		case errors.Is(err, errLeadership), errors.Is(err, replica.ErrNotLeader), err != nil && s.running.Err() != nil:
+			s.end(t, err)
 		case err != nil:
 			s.report("cannot store a coordinator's state", err)
 			s.end(t, err)
@@ -103,21 +106,19 @@ func (s *Shard[M]) drain(t *tenure[M]) {
 	s.writing = false
 }
 
-// commit cannot be cancelled: the next load must know that the write is over.
+// commit ends early only when the runtime closes: the next load must know that
+// the write is over.
 func (s *Shard[M]) commit(t *tenure[M], w *write, copiesStart record.Offset) error {
-	if !s.leads(t) {
+	if !t.leads() {
 		return errLeadership
 	}
 	if w.records.Len() > 0 {
-		if _, err := s.log.Write(context.Background(), w.records.Batch()); err != nil {
+		if err := t.log.WriteIn(s.running, t.epoch, w.records.Batch()); err != nil {
 			return fmt.Errorf("write to the log: %w", err)
-		}
-		if !s.leads(t) {
-			return errLeadership
 		}
 	}
 	if w.endsCompaction {
-		if _, err := s.log.DeleteBefore(context.Background(), copiesStart); err != nil {
+		if _, err := t.log.DeleteBefore(s.running, copiesStart); err != nil {
 			return fmt.Errorf("move the log's start to offset %d: %w", copiesStart, err)
 		}
 	}

@@ -99,22 +99,11 @@ func (n *Node) openCore(ctx context.Context) error {
 	}
 	n.onClose(func() error { metadata.Close(); return nil })
 
-	var groupPartitions []*partition.Partition
-	for _, p := range metadata.Internal(cluster.GroupsTopic).Partitions {
-		groupPartitions = append(groupPartitions, metadata.Partition(p))
-	}
-	groups, err := group.Open(group.Options{
-		Partitions:  groupPartitions,
-		Logger:      c.Logger,
-		TopicExists: func(id [16]byte) bool { return metadata.View().TopicByID(id) != nil },
-	})
-	if err != nil {
-		return fmt.Errorf("open consumer groups: %w", err)
-	}
+	groups := group.Open(group.Options{Cluster: metadata, Logger: c.Logger})
 	n.onClose(func() error { groups.Close(); return nil })
 
 	n.broker = broker.New(broker.Options{
-		Cluster: metadata, Groups: groups, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
+		Cluster: metadata, Groups: groups, PeerMemory: c.Memory / 8, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
 	})
 	return nil
 }

@@ -104,7 +104,7 @@ func (f *fetching) confirm(ctx context.Context) {
 			doubtful, copies = append(doubtful, r), append(copies, r.confirmed)
 		}
 	}
-	for i, err := range syncAll(ctx, copies) {
+	for i, err := range partition.SyncAll(ctx, copies) {
 		if err != nil {
 			doubtful[i].Got, doubtful[i].final = Got{Err: err}, true
 		}

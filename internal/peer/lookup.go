@@ -52,9 +52,9 @@ type Answer struct {
 
 // Lookup answers the queries, with one call to each node that is concerned.
 func (r *Router) Lookup(ctx context.Context, queries []Query, finder Finder, reach Reach) {
-	open := make([]*Query, len(queries))
+	open := make([]*Query, 0, len(queries))
 	for i := range queries {
-		open[i] = &queries[i]
+		open = append(open, &queries[i])
 	}
 	persist(ctx, reach, func() bool {
 		r.lookupOnce(ctx, open, finder, reach)
@@ -109,7 +109,7 @@ func lookupLocal(ctx context.Context, queries []located) {
 			unproven, copies = append(unproven, q.Query), append(copies, q.local)
 		}
 	}
-	for i, err := range syncAll(ctx, copies) {
+	for i, err := range partition.SyncAll(ctx, copies) {
 		unproven[i].Err = err
 	}
 	for _, q := range queries {

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 
 	"caudal/internal/cluster"
@@ -28,8 +29,26 @@ type Method[Q, R any] struct {
 // and the call is made again.
 func Register[Q, R any](r *Router, name string, handle func(context.Context, Led, Q) (R, error)) *Method[Q, R] {
 	m := &Method[Q, R]{r, name, handle}
-	m.expose()
+	handleGob(r, name, func(ctx context.Context, q request[Q]) (reply result[R]) {
+		t, err := (*byID)(r).Find(TopicRef{ID: q.Topic}, q.Partition)
+		if err == nil {
+			reply.Value, err = m.callOnce(ctx, HereOnly, t, q.Partition, q.Value)
+		}
+		reply.Outcome.Err = err
+		return reply
+	})
 	return m
+}
+
+type request[Q any] struct {
+	Topic     [16]byte
+	Partition int32
+	Value     Q
+}
+
+type result[R any] struct {
+	Value   R
+	Outcome Outcome
 }
 
 // Call runs the method wherever the partition's leader is.
@@ -38,9 +57,9 @@ func (m *Method[Q, R]) Call(ctx context.Context, t *cluster.Topic, index int32, 
 }
 
 // CallWithin is Call with a choice of reach.
-func (m *Method[Q, R]) CallWithin(ctx context.Context, reach Reach, t *cluster.Topic, index int32, q Q) (result R, err error) {
+func (m *Method[Q, R]) CallWithin(ctx context.Context, reach Reach, t *cluster.Topic, index int32, q Q) (value R, err error) {
 	persist(ctx, reach, func() bool {
-		result, err = m.callOnce(ctx, reach, t, index, q)
+		value, err = m.callOnce(ctx, reach, t, index, q)
 		if !wasRefused(err) {
 			return true
 		}
@@ -48,7 +67,7 @@ func (m *Method[Q, R]) CallWithin(ctx context.Context, reach Reach, t *cluster.T
 		t = m.router.refresh(t)
 		return false
 	})
-	return result, err
+	return value, err
 }
 
 func (m *Method[Q, R]) callOnce(ctx context.Context, reach Reach, t *cluster.Topic, index int32, q Q) (none R, _ error) {
@@ -59,7 +78,8 @@ func (m *Method[Q, R]) callOnce(ctx context.Context, reach Reach, t *cluster.Top
 	case local != nil:
 		return m.handle(ctx, Led{local, t, index}, q)
 	}
-	return m.callRemote(ctx, node, t.ID, index, q)
+	reply, err := callGob[result[R]](ctx, m.router, node, m.name, request[Q]{t.ID, index, q})
+	return reply.Value, cmp.Or(err, reply.Outcome.Err)
 }
 
 // refresh returns a topic as it is now, or as it was if it is gone.

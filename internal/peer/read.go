@@ -83,7 +83,7 @@ func (f *fetching) route(r *Read) (source, error) {
 	case elsewhere:
 		return source{node: leader.Node, topic: t.ID}, nil
 	}
-	return source{}, errNoLeader
+	return source{}, replica.ErrNoLeader
 }
 
 // nearer picks an in-sync follower in the reader's rack (KIP-392), or returns 0.
@@ -122,7 +122,7 @@ func (r *Read) readLocal(maxBytes int, atLeastOne bool) error {
 			return nil
 		}
 	}
-	span, status, err := readCopy(local, r.Offset, maxBytes, atLeastOne)
+	span, status, err := local.ReadCopy(r.Offset, maxBytes, atLeastOne)
 	if err == nil {
 		r.Events.span, r.Status = span, status
 	}
@@ -139,5 +139,5 @@ func (r *Read) isDoubtful() bool {
 func (r *Read) isUrgent() bool {
 	// A size limit or a segment's end has cut the events short.
 	cutShort := r.Events.Len() > 0 && r.Events.End() < r.Status.End
-	return r.Err != nil && !errors.Is(r.Err, errNoLeader) || r.Diverged || r.Nearer != 0 || cutShort
+	return r.Err != nil && (r.final || !errors.Is(r.Err, replica.ErrNoLeader)) || r.Diverged || r.Nearer != 0 || cutShort
 }

@@ -10,20 +10,14 @@ package peer
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"net"
+	"sync"
 	"time"
 
 	"caudal/internal/cluster"
+	"caudal/internal/memory"
 	"caudal/internal/partition"
-	"caudal/internal/record"
 	"caudal/internal/replica"
-)
-
-// Why a client's idea of a partition's leader epoch was refused.
-var (
-	ErrStaleEpoch  = errors.New("the client's leader epoch is out of date")
-	ErrFutureEpoch = errors.New("the client's leader epoch is ahead of the partition's")
 )
 
 // Reach says what becomes of a request for a partition that another node leads.
@@ -59,11 +53,38 @@ const (
 type Router struct {
 	cluster *cluster.Cluster
 	self    int32
+
+	appends, calls links
+	handlers       sync.Map // a handler by name
+	intakes        sync.Map // an intake by node
+	// What this node holds for others has budgets of its own. Two nodes whose
+	// clients had spent a shared one would wait for each other for ever.
+	appendBudget, replyBudget *memory.Budget
 }
 
-// NewRouter returns a router for the cluster's node.
-func NewRouter(c *cluster.Cluster) *Router {
-	return &Router{cluster: c, self: c.Self()}
+// NewRouter returns a router that holds about memoryBytes for other nodes at most.
+func NewRouter(c *cluster.Cluster, memoryBytes int64) *Router {
+	r := &Router{
+		cluster: c, self: c.Self(),
+		appendBudget: memory.NewBudget(memoryBytes / 2), replyBudget: memory.NewBudget(memoryBytes / 2),
+	}
+	opener := func(stream string) func(context.Context, int32) (net.Conn, error) {
+		return func(ctx context.Context, node int32) (net.Conn, error) {
+			return c.Network().OpenStream(ctx, node, stream)
+		}
+	}
+	r.appends = links{open: opener(appendStream), silence: appendSilence, byNode: map[int32]*link{}}
+	r.calls = links{open: opener(callStream), byNode: map[int32]*link{}}
+	r.handlers.Store(awaitCall, handler(r.serveAwait))
+	r.handlers.Store(readCall, handler(r.serveRead))
+	handleGob(r, lookupCall, r.serveLookup)
+	return r
+}
+
+// Serve lets the other nodes in. Every method must be registered by then.
+func (r *Router) Serve() {
+	r.cluster.Network().HandleStream(appendStream, r.serveAppends)
+	r.cluster.Network().HandleStream(callStream, r.serveCalls)
 }
 
 // leader returns this node's copy if that leads. Otherwise it returns the node
@@ -77,7 +98,7 @@ func (r *Router) leader(p cluster.Placement, reach Reach) (*partition.Partition,
 	}
 	node := r.cluster.Leader(p).Node
 	if node == cluster.NoNode || node == r.self {
-		return nil, cluster.NoNode, errNoLeader
+		return nil, cluster.NoNode, replica.ErrNoLeader
 	}
 	return nil, node, nil
 }
@@ -100,12 +121,13 @@ func persist(ctx context.Context, reach Reach, attempt func() (done bool)) {
 	}
 }
 
-func checkEpoch(claimed, current record.Epoch) error {
-	switch {
-	case claimed == record.NoEpoch, claimed == current:
-		return nil
-	case claimed < current:
-		return fmt.Errorf("%w: %d, not %d", ErrStaleEpoch, claimed, current)
+// byID finds the topics that other nodes name. They have checked the rights.
+type byID Router
+
+func (r *byID) Find(ref TopicRef, index int32) (*cluster.Topic, error) {
+	t := r.cluster.View().TopicByID(ref.ID)
+	if t == nil || index < 0 || int(index) >= len(t.Partitions) {
+		return nil, replica.ErrNotLeader // one of the two nodes is behind
 	}
-	return fmt.Errorf("%w: %d, not %d", ErrFutureEpoch, claimed, current)
+	return t, nil
 }

@@ -6,7 +6,7 @@
 // so eager and cooperative consumers and Kafka Connect's workers are all alike.
 //
 // Every generation, assignment and offset is durable before any caller hears
-// of it. After a restart a group carries on from its last generation, and its
+// of it. After a restart or a change of leader, a group carries on from its last generation, and its
 // members' sessions start afresh. docs/format-groups.md lays out the records.
 package group
 
@@ -14,7 +14,9 @@ import (
 	"errors"
 	"time"
 
+	"caudal/internal/coordinator"
 	"caudal/internal/record"
+	"caudal/internal/replica/transport"
 )
 
 // Limits on what a group holds.
@@ -47,6 +49,14 @@ var (
 	ErrCommitTooLarge        = errors.New("the commit is too large")
 	ErrSubscribed            = errors.New("the group is subscribed to the topic")
 )
+
+func init() {
+	transport.RegisterErrors(
+		coordinator.ErrUnavailable, ErrInvalidName, ErrInvalidRequest, ErrInvalidSessionTimeout, ErrNotFound, ErrNotEmpty,
+		ErrFull, ErrInconsistentProtocol, ErrMemberIDRequired, ErrUnknownMember, ErrFenced, ErrIllegalGeneration,
+		ErrRebalancing, ErrMetadataTooLarge, ErrCommitTooLarge, ErrSubscribed,
+	)
+}
 
 // ID names a group.
 type ID struct{ Namespace, Name string }

@@ -3,43 +3,42 @@ package group
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
 
+	"caudal/internal/cluster"
 	"caudal/internal/coordinator"
-	"caudal/internal/partition"
 )
 
 // Options configure a Service.
 type Options struct {
-	// Partitions store the groups. Their number and order must never change.
-	Partitions []*partition.Partition
-	Logger     *slog.Logger
+	Cluster *cluster.Cluster
+	Logger  *slog.Logger
 	// InitialRebalanceDelay is how long an empty group waits for more members
 	// after its first, so that a fleet that starts together rebalances once.
 	InitialRebalanceDelay time.Duration
-	// TopicExists must not block. Offsets of a topic that it denies are deleted.
-	TopicExists func(id [16]byte) bool
 }
 
-// Service is every group of every namespace. It is safe for concurrent use, and
-// keeps the byte slices of the requests that it is given.
+// Service is the groups that this node coordinates, of every namespace. It is safe
+// for concurrent use, and keeps the byte slices of the requests that it is given.
 type Service struct {
+	cluster *cluster.Cluster
 	runtime *coordinator.Runtime[*machine]
 }
 
 // Open returns at once. Calls wait for their group to be loaded.
-func Open(o Options) (*Service, error) {
-	if len(o.Partitions) == 0 {
-		return nil, errors.New("there are no partitions to store groups in")
-	}
-	create := func() *machine { return newMachine(o.InitialRebalanceDelay, o.TopicExists) }
-	return &Service{coordinator.Start(o.Partitions, create, o.Logger.With("coordinator", "groups"))}, nil
+func Open(o Options) *Service {
+	s := &Service{cluster: o.Cluster}
+	create := func() *machine { return newMachine(o.InitialRebalanceDelay, s.topicExists) }
+	s.runtime = coordinator.Start(coordinator.Internal(o.Cluster, cluster.GroupsTopic), create, o.Logger.With("coordinator", "groups"))
+	return s
 }
+
+// topicExists decides which offsets are deleted. So no position may enter a
+// machine before this node has heard of its topic.
+func (s *Service) topicExists(id [16]byte) bool { return s.cluster.View().TopicByID(id) != nil }
 
 // Close ends the calls that are waiting. It must come before the partitions close.
 func (s *Service) Close() { s.runtime.Close() }
@@ -97,6 +96,14 @@ func (s *Service) Leave(ctx context.Context, id ID, members []Identity) ([]error
 // Commit stores all of the positions or none. A caller with NoGeneration may
 // commit while the group has no members, and creates the group if need be.
 func (s *Service) Commit(ctx context.Context, id ID, c Caller, positions map[Partition]Position) error {
+	for p := range positions {
+		if !s.topicExists(p.Topic) { // the node that took the request may be ahead of this one
+			if err := s.cluster.Sync(ctx); err != nil {
+				return fmt.Errorf("%w: catch up with the metadata: %s", coordinator.ErrUnavailable, err.Error())
+			}
+			break
+		}
+	}
 	return s.do(ctx, id, func(m *machine, st *step) error { return m.commit(st, id, c, positions) })
 }
 
@@ -123,20 +130,11 @@ func (s *Service) Describe(ctx context.Context, id ID) (Description, error) {
 	})
 }
 
-// List gives a namespace's groups in the order of their names.
-func (s *Service) List(ctx context.Context, namespace string) ([]Summary, error) {
-	var all []Summary
-	for _, shard := range s.runtime.Shards() {
-		some, err := coordinator.Do(ctx, shard, func(m *machine, st *step) ([]Summary, error) {
-			return m.list(st, namespace), nil
-		})
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, some...)
-	}
-	slices.SortFunc(all, func(a, b Summary) int { return strings.Compare(a.Name, b.Name) })
-	return all, nil
+// List gives the groups that one shard has in a namespace.
+func (s *Service) List(ctx context.Context, shard int32, namespace string) ([]Summary, error) {
+	return coordinator.Do(ctx, s.runtime.Shards()[shard], func(m *machine, st *step) ([]Summary, error) {
+		return m.list(st, namespace), nil
+	})
 }
 
 // Delete removes a group that has no members, and its positions.

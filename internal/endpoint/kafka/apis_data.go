@@ -53,6 +53,8 @@ var dataErrors = []errorMapping{
 	{partition.ErrOutOfOrderSequence, kerr.OutOfOrderSequenceNumber},
 	{partition.ErrUnknownProducer, kerr.UnknownProducerID},
 	{partition.ErrStaleProducerEpoch, kerr.InvalidProducerEpoch},
+	{replica.ErrNotEnoughReplicasAfterAppend, kerr.NotEnoughReplicasAfterAppend},
+	{replica.ErrNotEnoughReplicas, kerr.NotEnoughReplicas},
 	{replica.ErrNotLeader, kerr.NotLeaderForPartition},
 	{replica.ErrClosed, kerr.NotLeaderForPartition},
 	{context.Canceled, kerr.RequestTimedOut},
@@ -61,7 +63,7 @@ var dataErrors = []errorMapping{
 
 func isStorageError(err error) bool {
 	_, damaged := errors.AsType[*segment.DamageError](err)
-	return damaged || errors.Is(err, storage.ErrDiskFull) || errors.Is(err, storage.ErrFailed)
+	return damaged || errors.Is(err, peer.ErrDamaged) || errors.Is(err, storage.ErrDiskFull) || errors.Is(err, storage.ErrFailed)
 }
 
 // logErrorCode is errorCode for the versions of Produce and Fetch that may not

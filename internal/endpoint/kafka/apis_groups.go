@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"caudal/internal/coordinator"
@@ -22,7 +24,8 @@ var groupAPIs = []api{
 }
 
 var groupErrors = []errorMapping{
-	{coordinator.ErrUnavailable, kerr.CoordinatorNotAvailable},
+	// The one passing code that all clients know in every request about a group.
+	{coordinator.ErrUnavailable, kerr.NotCoordinator},
 	{group.ErrInvalidName, kerr.InvalidGroupID},
 	{group.ErrInvalidRequest, kerr.InvalidRequest},
 	{group.ErrInvalidSessionTimeout, kerr.InvalidSessionTimeout},
@@ -38,6 +41,14 @@ var groupErrors = []errorMapping{
 	{group.ErrMetadataTooLarge, kerr.OffsetMetadataTooLarge},
 	{group.ErrCommitTooLarge, kerr.InvalidCommitOffsetSize},
 	{group.ErrSubscribed, kerr.GroupSubscribedToTopic},
+}
+
+// searchErrorCode is errorCode for the requests that are meant for no one coordinator.
+func searchErrorCode(err error) int16 {
+	if errors.Is(err, coordinator.ErrUnavailable) {
+		return kerr.CoordinatorNotAvailable.Code
+	}
+	return errorCode(err)
 }
 
 func groupIdentity(memberID string, instanceID *string) group.Identity {

@@ -2,9 +2,12 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/coordinator"
 )
 
 const (
@@ -16,8 +19,9 @@ const (
 // at once (KIP-699). Later ones are for transactions and share groups.
 func findCoordinator(_ context.Context, c *client, req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	resp := kmsg.NewPtrFindCoordinatorResponse()
+	reachable := c.brokers()
 	if req.Version < 4 {
-		found := c.coordinator(req.CoordinatorType, req.CoordinatorKey)
+		found := c.coordinator(req.CoordinatorType, req.CoordinatorKey, reachable)
 		resp.ErrorCode, resp.ErrorMessage = found.ErrorCode, found.ErrorMessage
 		resp.NodeID, resp.Host, resp.Port = found.NodeID, found.Host, found.Port
 		return resp
@@ -25,21 +29,23 @@ func findCoordinator(_ context.Context, c *client, req *kmsg.FindCoordinatorRequ
 	first := firstTimes[string]()
 	for _, key := range req.CoordinatorKeys {
 		if first(key) {
-			resp.Coordinators = append(resp.Coordinators, c.coordinator(req.CoordinatorType, key))
+			resp.Coordinators = append(resp.Coordinators, c.coordinator(req.CoordinatorType, key, reachable))
 		}
 	}
 	return resp
 }
 
-func (c *client) coordinator(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
+func (c *client) coordinator(kind int8, key string, reachable brokers) kmsg.FindCoordinatorResponseCoordinator {
 	found := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}
 	switch kind {
 	case groupCoordinator:
 		node, err := c.session.GroupCoordinator(key)
-		found.ErrorCode, found.ErrorMessage = errorCode(err), errorMessage(err)
-		if err == nil {
-			found.NodeID, found.Host, found.Port = node, c.listener.Host, int32(c.listener.Port)
+		if at := reachable.find(c.listener.shows(node)); at != nil {
+			found.NodeID, found.Host, found.Port = at.NodeID, at.Host, at.Port
+		} else if err == nil {
+			err = fmt.Errorf("%w: node %d is down, or has no listener named %s", coordinator.ErrUnavailable, node, c.listener.Name)
 		}
+		found.ErrorCode, found.ErrorMessage = searchErrorCode(err), errorMessage(err)
 	case transactionCoordinator:
 		// The one code at which both Java and librdkafka stop and show the message.
 		// librdkafka retries most others, and Java words the transactional one itself.

@@ -106,7 +106,7 @@ func TestACommitThatCannotBeSyncedIsNeitherAcknowledgedNorShown(t *testing.T) {
 		}
 		return nil
 	})
-	wantCode(t, c.commit("billing", nonMember, "orders", "", 6), kerr.CoordinatorNotAvailable)
+	wantCode(t, c.commit("billing", nonMember, "orders", "", 6), kerr.NotCoordinator)
 	equal(t, "offsets", c.committed("billing"), "orders[5]")
 	equal(t, "stopping reports the failure", errors.Is(n.Close(), syscall.EIO), true)
 }

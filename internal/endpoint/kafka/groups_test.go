@@ -116,7 +116,7 @@ func TestShutdownAnswersAWaitingJoinWithARetriableError(t *testing.T) {
 	second.send(joinRequest("billing"))
 	eventually(t, "the join waits", func() bool { return first.heartbeat("billing", member) == kerr.RebalanceInProgress.Code })
 	n.restart()
-	wantCode(t, second.receive(joinRequest("billing")).(*kmsg.JoinGroupResponse).ErrorCode, kerr.CoordinatorNotAvailable)
+	wantCode(t, second.receive(joinRequest("billing")).(*kmsg.JoinGroupResponse).ErrorCode, kerr.NotCoordinator)
 }
 
 func TestConsumersShareATopicAndHandItBack(t *testing.T) {

@@ -14,7 +14,7 @@ const classicGroupType = "classic"
 func listGroups(ctx context.Context, c *client, req *kmsg.ListGroupsRequest) kmsg.Response {
 	groups, err := c.session.Groups(ctx)
 	resp := kmsg.NewPtrListGroupsResponse()
-	resp.ErrorCode = errorCode(err)
+	resp.ErrorCode = searchErrorCode(err)
 	if !nameFilter(req.TypesFilter)(classicGroupType) {
 		return resp
 	}

@@ -1,0 +1,121 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"caudal/internal/access"
+	"caudal/internal/cluster"
+	"caudal/internal/coordinator"
+	"caudal/internal/coordinator/group"
+	"caudal/internal/peer"
+	"caudal/internal/replica"
+)
+
+// groupMethods are the operations on groups, each at the node that coordinates the group.
+type groupMethods struct {
+	join            groupMethod[group.JoinRequest, group.JoinResult]
+	sync            groupMethod[group.SyncRequest, group.SyncResult]
+	heartbeat       groupMethod[group.Caller, none]
+	leave           groupMethod[[]group.Identity, []peer.Outcome]
+	commit          groupMethod[commit, none]
+	positions       groupMethod[[]group.Partition, map[group.Partition]group.Position]
+	deletePositions groupMethod[map[string][]group.Partition, map[string]bool]
+	describe        groupMethod[none, group.Description]
+	delete          groupMethod[none, none]
+	list            *peer.Method[string, []group.Summary]
+}
+
+type none struct{}
+
+type commit struct {
+	Caller    group.Caller
+	Positions map[group.Partition]group.Position
+}
+
+func registerGroupMethods(r *peer.Router, groups *group.Service) groupMethods {
+	return groupMethods{
+		join:            registerForGroup(r, "group.join", groups.Join),
+		sync:            registerForGroup(r, "group.sync", groups.Sync),
+		positions:       registerForGroup(r, "group.positions", groups.Positions),
+		deletePositions: registerForGroup(r, "group.delete-positions", groups.DeletePositions),
+		heartbeat: registerForGroup(r, "group.heartbeat", func(ctx context.Context, id group.ID, c group.Caller) (none, error) {
+			return none{}, groups.Heartbeat(ctx, id, c)
+		}),
+		leave: registerForGroup(r, "group.leave", func(ctx context.Context, id group.ID, members []group.Identity) ([]peer.Outcome, error) {
+			errs, err := groups.Leave(ctx, id, members)
+			outcomes := make([]peer.Outcome, len(errs))
+			for i := range errs {
+				outcomes[i].Err = errs[i]
+			}
+			return outcomes, err
+		}),
+		commit: registerForGroup(r, "group.commit", func(ctx context.Context, id group.ID, c commit) (none, error) {
+			return none{}, groups.Commit(ctx, id, c.Caller, c.Positions)
+		}),
+		describe: registerForGroup(r, "group.describe", func(ctx context.Context, id group.ID, _ none) (group.Description, error) {
+			return groups.Describe(ctx, id)
+		}),
+		delete: registerForGroup(r, "group.delete", func(ctx context.Context, id group.ID, _ none) (none, error) {
+			return none{}, groups.Delete(ctx, id)
+		}),
+		list: peer.Register(r, "group.list", func(ctx context.Context, p peer.Led, namespace string) ([]group.Summary, error) {
+			return groups.List(ctx, p.Index, namespace)
+		}),
+	}
+}
+
+type groupMethod[Q, R any] struct {
+	method *peer.Method[groupRequest[Q], R]
+}
+
+type groupRequest[Q any] struct {
+	Group group.ID
+	Body  Q
+}
+
+func registerForGroup[Q, R any](r *peer.Router, name string, handle func(context.Context, group.ID, Q) (R, error)) groupMethod[Q, R] {
+	return groupMethod[Q, R]{peer.Register(r, name, func(ctx context.Context, _ peer.Led, q groupRequest[Q]) (R, error) {
+		return handle(ctx, q.Group, q.Body)
+	})}
+}
+
+func (m groupMethod[Q, R]) call(ctx context.Context, s *Session, id group.ID, q Q) (R, error) {
+	t, shard := s.broker.home(id)
+	result, err := m.method.CallWithin(ctx, s.reach, t, shard, groupRequest[Q]{id, q})
+	return result, forGroup(err)
+}
+
+// home is the partition that stores a group.
+func (b *Broker) home(id group.ID) (*cluster.Topic, int32) {
+	t := b.cluster.Internal(cluster.GroupsTopic)
+	return t, coordinator.Home(id.Namespace, id.Name, len(t.Partitions))
+}
+
+// forGroup turns trouble with a leader into coordinator.ErrUnavailable, the one
+// passing error that callers of group operations know.
+func forGroup(err error) error {
+	if errors.Is(err, replica.ErrNotLeader) && !errors.Is(err, coordinator.ErrUnavailable) {
+		return fmt.Errorf("%w: %w", coordinator.ErrUnavailable, err)
+	}
+	return err
+}
+
+// group authorizes an operation on a group, and places it in the session's namespace.
+func (s *Session) group(op access.Operation, name string) (group.ID, error) {
+	return group.ID{Namespace: s.Namespace(), Name: name}, forGroup(s.authorize(op, name))
+}
+
+// GroupCoordinator is the node to which a group's members should connect.
+func (s *Session) GroupCoordinator(name string) (node int32, err error) {
+	id, err := s.group(access.DescribeGroup, name)
+	if err != nil {
+		return cluster.NoNode, err
+	}
+	t, shard := s.broker.home(id)
+	if node = s.broker.cluster.Leader(t.Partitions[shard]).Node; node == cluster.NoNode {
+		return node, forGroup(replica.ErrNoLeader)
+	}
+	return node, nil
+}
