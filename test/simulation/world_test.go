@@ -1,0 +1,141 @@
+package simulation
+
+import (
+	"container/heap"
+	"fmt"
+	"hash"
+	"hash/fnv"
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+type event struct {
+	at     time.Time
+	number int
+	run    func()
+}
+
+type agenda []event
+
+func (a agenda) Len() int      { return len(a) }
+func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a *agenda) Push(e any)   { *a = append(*a, e.(event)) }
+
+func (a agenda) Less(i, j int) bool {
+	return a[i].at.Before(a[j].at) || (a[i].at.Equal(a[j].at) && a[i].number < a[j].number)
+}
+
+func (a *agenda) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
+}
+
+var beginning = time.Date(2100, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// world is a cluster, its clients and its clock.
+type world struct {
+	t      *testing.T
+	rng    *rand.Rand
+	now    time.Time
+	agenda agenda
+	events int
+	// history sums up all that has happened.
+	history hash.Hash64
+	verbose bool
+
+	nodes  []*node
+	groups []*group
+	serial uint64
+	frames int
+	// slowDisks makes some jobs take a long time.
+	slowDisks   bool
+	rebuildRate int64
+	// unread keeps the readers away that check every replica.
+	unread bool
+}
+
+func newWorld(t *testing.T, seed uint64, nodes int, options ...func(*world)) *world {
+	w := &world{t: t, rng: rand.New(rand.NewPCG(seed, 0)), now: beginning, history: fnv.New64a()}
+	for _, option := range options {
+		option(w)
+	}
+	for id := range nodes {
+		w.nodes = append(w.nodes, newNode(w, int32(id+1), nodes))
+	}
+	for _, n := range w.nodes {
+		n.start()
+	}
+	w.every(100*time.Millisecond, w.detectFailures)
+	w.every(300*time.Millisecond, w.control)
+	return w
+}
+
+func (w *world) node(id int32) *node { return w.nodes[id-1] }
+
+func (w *world) note(format string, args ...any) {
+	line := fmt.Sprintf("%9.4f ", w.now.Sub(beginning).Seconds()) + fmt.Sprintf(format, args...)
+	_, _ = w.history.Write([]byte(line))
+	if w.verbose {
+		w.t.Log(line)
+	}
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.fail("%v", err)
+	}
+}
+
+func (w *world) fail(format string, args ...any) {
+	w.t.Helper()
+	for _, g := range w.groups {
+		w.t.Logf("group %d: %+v, leaving %v", g.id, g.plan, g.leaving)
+		for _, p := range g.copies() {
+			w.t.Logf("  replica %d on node %d: %+v %+v %+v", p.id, p.id.Node(), p.Status(), p.Replica().Report(), p.node.host.Leadership(g.id))
+		}
+	}
+	w.t.Fatalf("at %s: %s", w.now.Sub(beginning), fmt.Sprintf(format, args...))
+}
+
+func (w *world) upTo(longest time.Duration) time.Duration {
+	return time.Duration(w.rng.Int64N(int64(longest)) + 1)
+}
+
+func (w *world) after(delay time.Duration, run func()) {
+	w.events++
+	heap.Push(&w.agenda, event{w.now.Add(delay), w.events, run})
+}
+
+func (w *world) every(interval time.Duration, run func()) {
+	w.after(interval, func() {
+		run()
+		w.every(interval, run)
+	})
+}
+
+func (w *world) step() {
+	e := heap.Pop(&w.agenda).(event)
+	w.now = e.at
+	e.run()
+}
+
+func (w *world) run(d time.Duration) {
+	for end := w.now.Add(d); w.now.Before(end); {
+		w.step()
+	}
+}
+
+// await runs until something has come about, and returns how long that took.
+func (w *world) await(what string, limit time.Duration, done func() bool) time.Duration {
+	w.t.Helper()
+	began := w.now
+	for !done() {
+		if w.run(5 * time.Millisecond); w.now.Sub(began) > limit {
+			w.fail("waited %s in vain for this: %s", limit, what)
+		}
+	}
+	return w.now.Sub(began)
+}
