@@ -9,7 +9,6 @@ import (
 	"net/http/pprof"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -18,11 +17,6 @@ import (
 
 	"caudal/internal/node"
 )
-
-// gcPercent is low because a busy heap is mostly buffers, which cost the collector
-// nothing to scan. A memory limit would instead keep it running all the time on a
-// node whose partitions alone come near that limit.
-const gcPercent = 33
 
 func newServeCommand(g *globals) *cobra.Command {
 	s := &serveSettings{globals: g}
@@ -66,9 +60,7 @@ func serve(cmd *cobra.Command, s *serveSettings) error {
 	if err != nil {
 		return err
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	tuneRuntime()
 	if err := printBanner(cmd, s, n); err != nil {
 		log.Warn("could not print the addresses", "error", err)
 	}
