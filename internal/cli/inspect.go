@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -124,12 +125,12 @@ func (in *inspector) inspectTopic(store *storage.Store, topic *cluster.Topic) (f
 		return nil, nil
 	}
 	for index, placement := range topic.Partitions {
-		for _, replica := range placement.Replicas {
-			log := store.Log(replica.ID)
+		for _, id := range slices.Concat(placement.Replicas, placement.Leaving) {
+			log := store.Log(id)
 			if log == nil || (in.partition != anyPartition && int(in.partition) != index) {
 				continue
 			}
-			row := inspectedPartition{Namespace: topic.Namespace, Topic: topic.Name, Partition: int32(index), Replica: uint64(replica.ID)}
+			row := inspectedPartition{Namespace: topic.Namespace, Topic: topic.Name, Partition: int32(index), Replica: uint64(id)}
 			if err := in.inspectPartition(log, &row, !internal); err != nil {
 				row.Damage = err.Error()
 				damage = errors.Join(damage, fmt.Errorf("%s partition %d: %w", topic.Name, index, err))

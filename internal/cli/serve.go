@@ -18,6 +18,9 @@ import (
 	"caudal/internal/node"
 )
 
+// farewell lets a command that follows a decommission through this node see its end.
+const farewell = 2 * time.Second
+
 func newServeCommand(g *globals) *cobra.Command {
 	s := &serveSettings{globals: g}
 	cmd := &cobra.Command{
@@ -64,7 +67,12 @@ func serve(cmd *cobra.Command, s *serveSettings) error {
 	if err := printBanner(cmd, s, n); err != nil {
 		log.Warn("could not print the addresses", "error", err)
 	}
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-n.Cluster().Removed():
+		log.Info("this node has been removed from its cluster")
+		time.Sleep(farewell)
+	}
 	log.Info("stopping")
 	if err := n.Close(); err != nil {
 		return fmt.Errorf("stop the node: %w", err)
@@ -86,6 +94,7 @@ func serveProfiles(socket net.Listener) (stop func()) {
 
 func printBanner(cmd *cobra.Command, s *serveSettings, n *node.Node) error {
 	out, info := cmd.OutOrStdout(), n.Info()
+	info.OperatorConnectionString = ""
 	// Output that is not a terminal is most often a log.
 	if !s.config.Dev && !isTerminal(out) {
 		info.ConnectionString = ""

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -28,6 +29,7 @@ type listenerSettings struct {
 	ports                []portFlag
 	extraPlain, extraTLS []string
 	advertise            []string
+	single               endpoint
 }
 
 var (
@@ -44,7 +46,7 @@ func (s *listenerSettings) addFlags(flags *pflag.FlagSet) {
 		{node.Listener{Name: node.HTTPS, Protocol: node.HTTP, TLS: true}, "8443", "`port` for HTTPS"},
 		{node.Listener{Name: "amqp"}, "off", reserved},
 		{node.Listener{Name: "amqp_tls"}, "off", reserved},
-		{node.Listener{Name: "cluster"}, "off", reserved},
+		{node.Listener{Name: node.Cluster, Protocol: node.Cluster, TLS: true}, strconv.Itoa(defaultClusterPort), "`port` for other nodes; open only with --cluster-secret-file"},
 	}
 	for i, p := range s.ports {
 		addParsed(flags, &s.ports[i].Port, parsePort, p.flagName(), p.fallback, p.usage)
@@ -52,6 +54,7 @@ func (s *listenerSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.extraPlain, "kafka-listener", nil, "a further Kafka listener without TLS, as `NAME=PORT`; repeatable")
 	flags.StringSliceVar(&s.extraTLS, "kafka-tls-listener", nil, "a further Kafka listener over TLS, as `NAME=PORT`; repeatable")
 	flags.StringSliceVar(&s.advertise, "advertise", nil, "where clients are sent: `HOST` for all listeners, or LISTENER=HOST:PORT for one; repeatable")
+	addParsed(flags, &s.single, parseEndpoint, "single-endpoint", "", "the `HOST[:PORT]` of a load balancer, as the one address that clients know")
 }
 
 // apply sets the listeners and advertised addresses of config.
@@ -61,6 +64,10 @@ func (s *listenerSettings) apply(flags *pflag.FlagSet, config *node.Config) erro
 		case p.Port == portOff:
 		case p.Protocol == "":
 			config.Logger.Warn("this release opens no such listener, so the setting has no effect", "setting", p.flagName())
+		case p.Protocol == node.Cluster && config.ClusterSecret == nil:
+			if flags.Changed(p.flagName()) {
+				config.Logger.Warn("the cluster port opens only with cluster-secret-file", "setting", p.flagName())
+			}
 		case p.TLS || config.Dev || flags.Changed(p.flagName()):
 			config.Listeners = append(config.Listeners, p.Listener)
 		}
@@ -71,12 +78,17 @@ func (s *listenerSettings) apply(flags *pflag.FlagSet, config *node.Config) erro
 	); err != nil {
 		return err
 	}
-	if len(config.Listeners) == 0 {
+	if !slices.ContainsFunc(config.Listeners, func(l node.Listener) bool { return l.Protocol != node.Cluster }) {
 		return errors.New("every port is off, so no client could connect")
 	}
 	for _, entry := range s.advertise {
 		if err := s.addAdvertised(config, entry); err != nil {
 			return fmt.Errorf("bad value %q for advertise: %w", entry, err)
+		}
+	}
+	for i, l := range config.Listeners {
+		if s.single.host != "" && s.isStandard(l.Name) && l.Protocol != node.Cluster {
+			s.single.front(&config.Listeners[i])
 		}
 	}
 	return nil

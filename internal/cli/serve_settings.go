@@ -11,14 +11,12 @@ import (
 	"caudal/internal/node"
 )
 
-// clusterFlags are known so that they can be refused with the reason.
-var clusterFlags = []string{"peers", "join", "cluster-secret-file", "single-endpoint"}
-
 // serveSettings are the values of serve's flags.
 type serveSettings struct {
 	*globals
 	config    node.Config
 	listeners listenerSettings
+	cluster   clusterSettings
 	file      string
 	logLevel  slog.Level
 	debugPort int
@@ -36,10 +34,7 @@ func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	addParsed(flags, &s.config.Memory, parseMemory, "memory", "256MiB", "`size` of the memory for requests, replies and pending writes")
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "lowest `level` to log: debug, info, warn or error")
 	addParsed(flags, &s.debugPort, parsePort, "debug-port", "off", "loopback `port` for Go's profiles at /debug/pprof/")
-	for _, name := range clusterFlags {
-		flags.StringSlice(name, nil, "")
-		flags.Lookup(name).Hidden = true
-	}
+	s.cluster.addFlags(flags, &s.config)
 }
 
 // resolve joins the command line, the variables and the file, which rank in
@@ -53,17 +48,15 @@ func (s *serveSettings) resolve(flags *pflag.FlagSet, environ []string, log io.W
 			return node.Config{}, err
 		}
 	}
-	for _, name := range clusterFlags {
-		if flags.Changed(name) {
-			return node.Config{}, fmt.Errorf("%s is set, but this release runs a single node and cannot form a cluster", name)
-		}
-	}
 	config := s.config
 	config.DataDir = s.dataDir
 	options := &slog.HandlerOptions{Level: s.logLevel}
 	config.Logger = slog.New(slog.NewTextHandler(log, options))
 	if s.json {
 		config.Logger = slog.New(slog.NewJSONHandler(log, options))
+	}
+	if err := s.cluster.apply(&config); err != nil {
+		return node.Config{}, err
 	}
 	if err := s.listeners.apply(flags, &config); err != nil {
 		return node.Config{}, err

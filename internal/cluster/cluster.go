@@ -1,180 +1,175 @@
-// Package cluster keeps the metadata: namespaces, access rules, topics with their
-// settings and placements, and producer ids.
+// Package cluster keeps the metadata (members, access rules, topics with their
+// settings and placements, producer ids) and makes the node's replicas follow it.
 //
-// The metadata is a deterministic state machine on a Raft group of its own. A
-// change that returns nil is durable, shows in View, and has reached this node's
-// partitions: new ones serve, altered ones follow their settings, deleted ones
-// are gone. View shows a partition only after it has been opened. A change whose
-// context ends first may still happen, and then happens in full.
+// The metadata is a deterministic state machine on a Raft group of its own. Every
+// node has a copy, and serves from it even while the group has no leader. Any node
+// takes a change and passes it to the leader. A change that returns nil is durable,
+// shows in this node's View, and has reached this node's partitions. View shows a
+// partition only after this node has opened its copy. A change whose context ends
+// first, or that fails with ErrOutcomeUnknown, may still happen, and then in full.
+//
+// The metadata's leader is also the controller. It only ever changes the metadata:
+// each group's own leader does the moving, so a new controller takes over nothing.
 //
 // Everything here is safe for concurrent use.
 package cluster
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"caudal/internal/partition"
 	"caudal/internal/replica"
+	"caudal/internal/replica/transport"
+	"caudal/internal/storage"
 )
 
-// GroupsTopic is the internal topic that holds consumer groups and their offsets.
-const GroupsTopic = "groups"
-
-const (
-	groupPartitions = 32
-
-	// internalNamespace is no namespace's name, so no client reaches its topics.
-	internalNamespace = ""
-
-	metadataGroup   = 1
-	metadataReplica = 1
-)
-
-// The owner of an internal topic trims it, and small segments return the space soon.
-var internalSettings = []ConfigChange{
-	{Name: "retention.ms", Value: "-1"},
-	{Name: "segment.bytes", Value: "8388608"},
-}
+// DefaultRepairAfter outlasts a reboot, which should move no data.
+const DefaultRepairAfter = 10 * time.Minute
 
 // Options are what Open needs.
 type Options struct {
-	Host       *replica.Host
-	Partitions *partition.Set
-	// Self describes this node.
-	Self   Node
-	Logger *slog.Logger
+	Storage storage.Options
+	// Transport has no Listener for a node that stays alone.
+	Transport transport.Options
+	Self      Description
+	// Seeds are the cluster ports at which a node without data finds its cluster.
+	// With Founding they found one together, if none of them has data.
+	Seeds    []string
+	Founding bool
+	// Authority returns the TLS authority to hand to a node that joins, or nil, and
+	// Adopt stores the one that this node is handed. Transport needs them both.
+	Authority func() ([]byte, error)
+	Adopt     func([]byte) error
+	// RebuildRate is that of replica.Options.
+	RebuildRate int64
+	// RepairAfter is how long a node is down before its copies are made again elsewhere.
+	RepairAfter time.Duration
+	Logger      *slog.Logger
 }
 
-// Cluster is this node's copy of the metadata.
+// Cluster is this node's part of the cluster.
 type Cluster struct {
-	node       int32
+	options Options
+	logger  *slog.Logger
+	// boot tells this run of the node from any other process at its address.
+	boot    ID
+	started time.Time
+
+	network    *transport.Network
+	host       *replica.Host
 	partitions *partition.Set
-	logger     *slog.Logger
+	node       int32
 	machine    *machine
-	log        *replica.Replica
-	view       atomic.Pointer[View]
-	watchers   watchers
+	metadata   atomic.Pointer[metadataCopy]
+
+	view atomic.Pointer[View]
+	// unopened is why some of the view's partitions are not open, if any.
+	unopened atomic.Pointer[error]
+	watchers watchers
+	faults   faults
+	// answers are the handlers of calls, by name. They are set before any is asked.
+	answers map[string]any
 	// producerIDs holds one value. Whoever takes it out has the turn to use it.
 	producerIDs chan producerIDs
+	// recovering holds a token while Recover runs.
+	recovering chan struct{}
+	// seized is the version of the plan with which Recover took the metadata, or 0.
+	seized   atomic.Uint64
+	caughtUp atomic.Bool
 
-	closed    <-chan struct{}
-	stop      context.CancelFunc
-	following sync.WaitGroup
+	// member ends when the node learns that it was removed.
+	member  context.Context
+	removed context.CancelFunc
+	running context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 }
 
-// Open recovers the metadata, or founds a cluster at the first start. It
-// returns once every partition leads.
+// metadataCopy is this node's replica of the metadata.
+type metadataCopy struct {
+	id replica.ID
+	*replica.Replica
+}
+
+// Open recovers the node's data and takes its place in the cluster. A node without
+// data founds or joins one, and waits for that as long as ctx allows.
 func Open(ctx context.Context, o Options) (*Cluster, error) {
 	c := &Cluster{
-		node: o.Self.ID, partitions: o.Partitions, logger: o.Logger,
-		machine: newMachine(), producerIDs: make(chan producerIDs, 1),
+		options: o, logger: o.Logger, boot: newID(), started: time.Now(), machine: newMachine(),
+		producerIDs: make(chan producerIDs, 1), recovering: make(chan struct{}, 1), answers: map[string]any{},
 	}
 	c.producerIDs <- producerIDs{}
-
+	c.member, c.removed = context.WithCancel(context.Background())
+	c.running, c.stop = context.WithCancel(context.Background())
 	var err error
-	spec := replica.Spec{ID: metadataReplica, Group: metadataGroup, Founders: []replica.ID{metadataReplica}}
-	if c.log, err = o.Host.Open(spec, c.machine); err != nil {
-		return nil, fmt.Errorf("open the metadata: %w", err)
-	}
-	if err := c.log.AwaitLeader(ctx); err != nil {
-		return nil, fmt.Errorf("catch up with the metadata: %w", err)
-	}
-	view, err := c.machine.view()
-	if err != nil {
+	if c.network, err = transport.New(o.Transport); err != nil {
 		return nil, err
 	}
-	if view.founded() && view.indexOf(c.node) < 0 {
-		return nil, fmt.Errorf("this is node %d, and the data belongs to a cluster of the nodes %v", c.node, view.nodeIDs())
+	if err := c.start(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
 	}
-	if err := c.removeLeftovers(view, o.Host.Stored()); err != nil {
-		return nil, err
-	}
-	if !view.founded() {
-		if err := c.found(ctx); err != nil {
-			return nil, err
-		}
-	}
-
-	if known, _ := view.Member(c.node); !reflect.DeepEqual(known, o.Self) {
-		if _, err := c.commit(ctx, command{DescribeNode: &describeNode{o.Self}}); err != nil {
-			return nil, fmt.Errorf("record this node's addresses: %w", err)
-		}
-	}
-
-	view, _ = c.machine.take()
-	if err := c.partitions.Ensure(ctx, c.specs(view.topics.all())); err != nil {
-		return nil, fmt.Errorf("open the partitions: %w", err)
-	}
-	c.view.Store(view)
-
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	c.closed, c.stop = running.Done(), stop
-	c.following.Go(func() { c.follow(running) })
 	return c, nil
 }
 
-func (c *Cluster) found(ctx context.Context) error {
-	founded, err := c.commit(ctx, command{Found: &found{
-		ClusterID: newID(), Node: c.node, Time: time.Now().UTC(),
-		Root:     newRule(DefaultNamespace, "", RootRule, Manage),
-		GroupsID: newID(), GroupPartitions: groupPartitions,
-	}})
-	if err == nil {
-		err = founded.refusal
-	}
-	if err != nil {
-		return fmt.Errorf("found the cluster: %w", err)
-	}
-	return nil
+// Drain gives away every leadership that it can, for good, ahead of Close.
+func (c *Cluster) Drain(ctx context.Context) error {
+	c.network.Drain()
+	return c.host.HandOver(ctx)
 }
 
-// Close stops changing the partitions. Call it before they are closed.
-func (c *Cluster) Close() {
+// Close stops the replicas and closes the store.
+func (c *Cluster) Close() error {
 	c.stop()
-	c.following.Wait()
+	c.workers.Wait()
+	if c.partitions != nil {
+		c.partitions.Close()
+	}
+	err := c.network.Close()
+	if c.host != nil {
+		err = errors.Join(err, c.host.Close())
+	}
+	return err
 }
 
 // View returns the present metadata, cheaply.
 func (c *Cluster) View() *View { return c.view.Load() }
 
-// change commits a command and waits until this node has followed it.
-func (c *Cluster) change(ctx context.Context, cmd command, dryRun bool) (edit, error) {
-	// Apply has the last word. This only keeps hopeless commands out of the log.
-	if e, err := cmd.operation().plan(c.View()); err != nil || dryRun {
-		return e, err
+// Network reaches the other nodes.
+func (c *Cluster) Network() *transport.Network { return c.network }
+
+// Removed is closed once the node knows that it is no member any more.
+func (c *Cluster) Removed() <-chan struct{} { return c.member.Done() }
+
+// Err says why the node cannot do its work until someone steps in, or is nil.
+func (c *Cluster) Err() error {
+	if c.member.Err() != nil {
+		return ErrRemoved
 	}
-	o, err := c.commit(ctx, cmd)
-	if err != nil {
-		return edit{}, err
-	}
-	// A refusal waits too: whoever is told that a topic exists must then find it.
-	select {
-	case <-o.backlog.done:
-	case <-ctx.Done():
-		return edit{}, ctx.Err()
-	case <-c.closed:
-		return edit{}, replica.ErrClosed
-	}
-	if o.edit.topic != nil && o.backlog.err != nil {
-		return edit{}, fmt.Errorf("the change to %s is stored, but its partitions are not ready: %w", o.edit.topic.Name, o.backlog.err)
-	}
-	return o.edit, o.refusal
+	_, unread := c.machine.applied()
+	return errors.Join(c.host.Err(), unread)
 }
 
-func (c *Cluster) commit(ctx context.Context, cmd command) (outcome, error) {
-	data, err := cmd.encode()
-	if err != nil {
-		return outcome{}, err
+// Health is Err, and also an error while the disk does not answer.
+func (c *Cluster) Health() error { return cmp.Or(c.Err(), c.host.Health()) }
+
+var errCatchingUp = errors.New("this node's copies are catching up")
+
+// Ready is nil while the node reaches a majority, once its copies have caught up
+// after its start. From then on, another node can be stopped.
+func (c *Cluster) Ready() error {
+	switch err := c.Health(); {
+	case err != nil:
+		return err
+	case c.Controller() == NoNode:
+		return ErrNoController
+	case !c.caughtUp.Load():
+		return errCatchingUp
 	}
-	result, err := c.log.Command(ctx, data)
-	if err != nil {
-		return outcome{}, err
-	}
-	return result.(outcome), nil
+	return nil
 }

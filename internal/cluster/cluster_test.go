@@ -18,6 +18,7 @@ import (
 	"caudal/internal/partition"
 	"caudal/internal/record"
 	"caudal/internal/replica"
+	"caudal/internal/storage"
 	"caudal/internal/storage/vfs"
 )
 
@@ -59,7 +60,7 @@ func checkInStep(t *testing.T, n *clustertest.Node) {
 			}
 		}
 	}
-	if stored := n.Host.Stored(); len(stored) != want {
+	if stored := n.Stored(); len(stored) != want {
 		t.Errorf("the node stores %d replicas, and the metadata has %d", len(stored), want)
 	}
 }
@@ -239,33 +240,22 @@ func TestStartUpRemovesOnlyWhatTheMetadataDeleted(t *testing.T) {
 			Replica: replica.Spec{ID: id, Group: uint64(id), Founders: []replica.ID{id}},
 			Config:  partition.Config{RetentionMs: -1, RetentionBytes: -1, SegmentBytes: 1 << 20, SegmentMs: 1 << 40},
 		}
-		if err := n.Partitions.Ensure(t.Context(), []partition.Spec{spec}); err != nil {
+		if err := n.Partitions().Ensure(t.Context(), []partition.Spec{spec}); err != nil {
 			t.Fatal(err)
 		}
 		n.Stop()
 	}
-	plant(gone.Partitions[0].Replicas[0].ID)
+	plant(gone.Partitions[0].Replicas[0])
 	n = clustertest.Open(t, fs)
 	checkInStep(t, n)
 
-	plant(9999)
-	n = clustertest.OpenParts(t, fs)
-	if err := n.OpenCluster(clustertest.NodeID); err == nil || !strings.Contains(err.Error(), "replica 9999") {
+	unknown := replica.NewID(clustertest.NodeID, 9999)
+	plant(unknown)
+	if _, err := clustertest.TryOpen(t, fs); err == nil || !strings.Contains(err.Error(), "never created") {
 		t.Errorf("with a replica that the metadata never knew: %v", err)
 	}
-	if !slices.Contains(n.Host.Stored(), 9999) {
-		t.Error("that replica was deleted")
-	}
-}
-
-func TestAnotherNodeLeavesTheDataAlone(t *testing.T) {
-	fs := vfs.NewMem()
-	n := clustertest.Open(t, fs)
-	stored := len(n.Host.Stored())
-	n.Stop()
-	n = clustertest.OpenParts(t, fs)
-	if err := n.OpenCluster(2); err == nil || len(n.Host.Stored()) != stored {
-		t.Errorf("got %v, and %d of %d replicas are left", err, len(n.Host.Stored()), stored)
+	if store, _, err := storage.Inspect(fs, clustertest.Dir); err != nil || store.Log(unknown) == nil {
+		t.Errorf("that replica was deleted (%v)", err)
 	}
 }
 

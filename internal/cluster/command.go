@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"reflect"
 )
 
 // formatVersion is that of commands and snapshots.
@@ -17,8 +17,21 @@ const formatVersion = 1
 type command struct {
 	Version int `json:"version"`
 
-	Found          *found          `json:"found,omitempty"`
-	DescribeNode   *describeNode   `json:"describe_node,omitempty"`
+	Found         *found         `json:"found,omitempty"`
+	Admit         *admit         `json:"admit,omitempty"`
+	RenewMetadata *renewMetadata `json:"renew_metadata,omitempty"`
+	DescribeNode  *describeNode  `json:"describe_node,omitempty"`
+	SetVoters     *setVoters     `json:"set_voters,omitempty"`
+	Decommission  *Decommission  `json:"decommission,omitempty"`
+	RemoveNode    *removeNode    `json:"remove_node,omitempty"`
+	Expel         *expel         `json:"expel,omitempty"`
+
+	Steer           *steer           `json:"steer,omitempty"`
+	ReplaceReplicas *replaceReplicas `json:"replace_replicas,omitempty"`
+	Reassign        *reassign        `json:"reassign,omitempty"`
+	SetFactor       *setFactor       `json:"set_factor,omitempty"`
+	Unpin           *unpin           `json:"unpin,omitempty"`
+
 	CreateTopic    *createTopic    `json:"create_topic,omitempty"`
 	GrowTopic      *growTopic      `json:"grow_topic,omitempty"`
 	AlterTopic     *alterTopic     `json:"alter_topic,omitempty"`
@@ -38,39 +51,20 @@ type operation interface {
 	plan(v *View) (edit, error)
 }
 
+// operation returns the field that is set, or nil.
 func (c command) operation() operation {
-	switch {
-	case c.Found != nil:
-		return c.Found
-	case c.DescribeNode != nil:
-		return c.DescribeNode
-	case c.CreateTopic != nil:
-		return c.CreateTopic
-	case c.GrowTopic != nil:
-		return c.GrowTopic
-	case c.AlterTopic != nil:
-		return c.AlterTopic
-	case c.DeleteTopic != nil:
-		return c.DeleteTopic
-	case c.PutRule != nil:
-		return c.PutRule
-	case c.RenewKey != nil:
-		return c.RenewKey
-	case c.DeleteRule != nil:
-		return c.DeleteRule
-	case c.ClaimProducers != nil:
-		return c.ClaimProducers
-	case c.PutConsumerGroup != nil:
-		return c.PutConsumerGroup
-	case c.DeleteConsumerGroup != nil:
-		return c.DeleteConsumerGroup
+	for _, field := range reflect.ValueOf(c).Fields() {
+		if op, ok := field.Interface().(operation); ok && !field.IsNil() {
+			return op
+		}
 	}
 	return nil
 }
 
 func (c command) encode() ([]byte, error) {
-	c.Version = formatVersion
-	return json.Marshal(c)
+	versioned := c
+	versioned.Version = formatVersion
+	return json.Marshal(versioned)
 }
 
 func decodeCommand(data []byte) (operation, error) {
@@ -100,56 +94,25 @@ func decode(data []byte, into any, version *int) error {
 // edit is the difference between one view and the next.
 type edit struct {
 	header      header
-	topic       *Topic // added or replaced
+	node        *Node    // the one in header that was added or changed
+	topics      []*Topic // added or replaced
 	removeTopic *Topic
-	rule        *Rule // added or replaced
+	rules       []*Rule // added or replaced
 	removeRules []*Rule
 }
 
 func (v *View) apply(e edit) {
 	v.header = e.header
-	if e.topic != nil {
-		v.putTopic(e.topic)
+	for _, t := range e.topics {
+		v.putTopic(t)
 	}
 	if e.removeTopic != nil {
 		v.removeTopic(e.removeTopic)
 	}
-	if e.rule != nil {
-		v.rules.set(e.rule.path(), e.rule)
+	for _, r := range e.rules {
+		v.rules.set(r.path(), r)
 	}
 	for _, r := range e.removeRules {
 		v.rules.remove(r.path())
 	}
-}
-
-// found starts a cluster of one node.
-type found struct {
-	ClusterID       ID        `json:"cluster_id"`
-	Node            int32     `json:"node"`
-	Time            time.Time `json:"time"`
-	Root            Rule      `json:"root"`
-	GroupsID        ID        `json:"groups_id"`
-	GroupPartitions int32     `json:"group_partitions"`
-}
-
-func (f *found) plan(v *View) (edit, error) {
-	if v.founded() {
-		return edit{}, errors.New("the cluster is already founded")
-	}
-	if err := checkPartitionCount(f.GroupPartitions); err != nil {
-		return edit{}, err
-	}
-	e := edit{
-		header: header{
-			ClusterID:   f.ClusterID,
-			Nodes:       []Node{{ID: f.Node}},
-			Namespaces:  []string{f.Root.Namespace},
-			NextGroup:   metadataGroup + 1,
-			NextReplica: metadataReplica + 1,
-		},
-		rule:  &f.Root,
-		topic: &Topic{ID: f.GroupsID, Namespace: internalNamespace, Name: GroupsTopic, Created: f.Time},
-	}
-	e.topic.Partitions = e.header.place(e.header.spread(f.GroupPartitions, 1))
-	return e, e.topic.reconfigure(internalSettings)
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,8 +19,8 @@ const (
 
 // Why a lookup or a change of a consumer group was refused.
 var (
-	ErrUnknownConsumerGroup = errors.New("no such consumer group")
-	ErrInvalidConsumerGroup = errors.New("invalid consumer group")
+	ErrUnknownConsumerGroup = sentinel("no such consumer group")
+	ErrInvalidConsumerGroup = sentinel("invalid consumer group")
 )
 
 // ConsumerGroup is a name under which Event Hubs clients read one topic. Unlike a
@@ -65,11 +64,11 @@ func CheckConsumerGroupName(name string) error {
 
 // PutConsumerGroup returns the group of that name, which it creates if it is missing.
 func (c *Cluster) PutConsumerGroup(ctx context.Context, t *Topic, name string) (ConsumerGroup, error) {
-	e, err := c.change(ctx, command{PutConsumerGroup: &putConsumerGroup{t.key(), ConsumerGroup{name, time.Now().UTC()}}}, false)
+	t, err := c.changeTopic(ctx, command{PutConsumerGroup: &putConsumerGroup{t.key(), ConsumerGroup{name, time.Now().UTC()}}}, false)
 	if err != nil {
 		return ConsumerGroup{}, err
 	}
-	return e.topic.ConsumerGroup(name)
+	return t.ConsumerGroup(name)
 }
 
 type putConsumerGroup struct {
@@ -92,7 +91,7 @@ func (p *putConsumerGroup) plan(v *View) (edit, error) {
 		at, _ := t.findGroup(p.Name)
 		t.NamedGroups = slices.Insert(slices.Clone(t.NamedGroups), at, p.ConsumerGroup)
 	}
-	return edit{header: v.header, topic: t}, nil
+	return edit{header: v.header, topics: []*Topic{t}}, nil
 }
 
 // DeleteConsumerGroup removes any group but the default one.
@@ -119,5 +118,5 @@ func (d *deleteConsumerGroup) plan(v *View) (edit, error) {
 		return edit{}, fmt.Errorf("%w: %s cannot be deleted", ErrInvalidConsumerGroup, DefaultConsumerGroup)
 	}
 	t.NamedGroups = slices.Delete(slices.Clone(t.NamedGroups), at, at+1)
-	return edit{header: v.header, topic: t}, nil
+	return edit{header: v.header, topics: []*Topic{t}}, nil
 }

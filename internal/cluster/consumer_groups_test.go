@@ -10,7 +10,7 @@ import (
 
 func TestConsumerGroups(t *testing.T) {
 	m := foundedMachine(t)
-	topic := submit(t, m, creation("orders", 1)).edit.topic
+	topic := submit(t, m, creation("orders", 1)).edit.topics[0]
 	put := func(name string) error {
 		return submit(t, m, command{PutConsumerGroup: &putConsumerGroup{topic.key(), ConsumerGroup{Name: name}}}).refusal
 	}

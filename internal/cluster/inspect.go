@@ -11,7 +11,7 @@ import (
 
 // Inspect returns every topic, the internal ones too, of a store from storage.Inspect.
 func Inspect(store *storage.Store) ([]*Topic, error) {
-	log, m := store.Log(metadataReplica), newMachine()
+	log, m := store.Log(storedMetadata(store)), newMachine()
 	if log == nil {
 		return nil, errors.New("the folder holds no metadata")
 	}

@@ -11,12 +11,13 @@ import (
 
 // machine is the replica.Machine of the metadata group.
 type machine struct {
-	// changed has a token whenever there may be a backlog.
+	// changed has a token whenever there may be something to take.
 	changed chan struct{}
 
-	mu      sync.Mutex
-	state   *View // the one view that changes; others get frozen copies
-	backlog *backlog
+	mu    sync.Mutex
+	state *View // the one view that changes; others get frozen copies
+	// touched are the topics that have changed since take.
+	touched map[ID]struct{}
 	// unread holds the first command that this version could not decode, and all
 	// after it. Snapshots carry them along, so starting an older Caudal by
 	// mistake loses nothing.
@@ -24,26 +25,16 @@ type machine struct {
 	readErr error
 }
 
-// backlog is what has been applied and not yet brought to the partitions.
-type backlog struct {
-	touched map[ID]struct{}
-	removed []*Topic
-	done    chan struct{} // closed once the changes serve and show in View
-	err     error         // set before that, if the touched topics do not serve
-}
-
 // outcome is what the proposer of a command gets.
 type outcome struct {
 	edit    edit
 	refusal error
-	backlog *backlog
+	index   uint64
 }
 
 func newMachine() *machine {
-	return &machine{changed: make(chan struct{}, 1), state: newView(), backlog: newBacklog()}
+	return &machine{changed: make(chan struct{}, 1), state: newView(), touched: map[ID]struct{}{}}
 }
-
-func newBacklog() *backlog { return &backlog{touched: map[ID]struct{}{}, done: make(chan struct{})} }
 
 // Apply implements replica.Machine.
 func (m *machine) Apply(entry replica.Entry) any {
@@ -53,17 +44,15 @@ func (m *machine) Apply(entry replica.Entry) any {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e, refusal := m.run(entry.Command)
-	if e.topic != nil {
-		m.backlog.touched[e.topic.ID] = struct{}{}
+	m.state.index = entry.Index
+	for _, t := range e.topics {
+		m.touched[t.ID] = struct{}{}
 	}
 	if e.removeTopic != nil {
-		m.backlog.removed = append(m.backlog.removed, e.removeTopic)
+		m.touched[e.removeTopic.ID] = struct{}{}
 	}
-	select {
-	case m.changed <- struct{}{}:
-	default:
-	}
-	return outcome{e, refusal, m.backlog}
+	signal(m.changed)
+	return outcome{e, refusal, entry.Index}
 }
 
 func (m *machine) run(data []byte) (edit, error) {
@@ -90,17 +79,25 @@ func (m *machine) view() (*View, error) {
 	return m.state.freeze(), m.readErr
 }
 
-// take hands over the backlog, with the view that it leads to.
-func (m *machine) take() (*View, *backlog) {
+// applied returns the index of the last command, unless part of the log could not be read.
+func (m *machine) applied() (uint64, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	taken := m.backlog
-	m.backlog = newBacklog()
-	return m.state.freeze(), taken
+	return m.state.index, m.readErr
+}
+
+// take returns the applied state, and the topics that have changed since the last call.
+func (m *machine) take() (*View, map[ID]struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	touched := m.touched
+	m.touched = map[ID]struct{}{}
+	return m.state.freeze(), touched
 }
 
 type snapshot struct {
-	Version int `json:"version"`
+	Version int    `json:"version"`
+	Index   uint64 `json:"index"`
 	header
 	Topics []Topic  `json:"topics"`
 	Rules  []Rule   `json:"rules"`
@@ -111,7 +108,7 @@ type snapshot struct {
 func (m *machine) Snapshot() []byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := snapshot{Version: formatVersion, header: m.state.header, Unread: m.unread}
+	s := snapshot{Version: formatVersion, Index: m.state.index, header: m.state.header, Unread: m.unread}
 	for t := range m.state.topics.all() {
 		s.Topics = append(s.Topics, *t)
 	}
@@ -127,29 +124,45 @@ func (m *machine) Snapshot() []byte {
 
 // Restore implements replica.Machine.
 func (m *machine) Restore(data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
-	var s snapshot
-	if err := decode(data, &s, &s.Version); err != nil {
+	state, unread, err := readSnapshot(data)
+	if err != nil {
 		return fmt.Errorf("read the metadata snapshot: %w", err)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.state.header = s.header
+	before := m.state
+	m.state, m.unread, m.readErr = state, nil, nil
+	for _, command := range unread {
+		_, _ = m.run(command) // A refusal was the proposer's to hear, and readErr keeps the rest.
+	}
+	for _, v := range []*View{before, state} {
+		for t := range v.topics.all() {
+			m.touched[t.ID] = struct{}{}
+		}
+	}
+	signal(m.changed)
+	return nil
+}
+
+func readSnapshot(data []byte) (v *View, unread [][]byte, err error) {
+	if v = newView(); len(data) == 0 {
+		return v, nil, nil
+	}
+	var s snapshot
+	if err := decode(data, &s, &s.Version); err != nil {
+		return nil, nil, err
+	}
+	v.header, v.index = s.header, s.Index
 	for _, t := range s.Topics {
 		stored := SetAll(t.Overrides)
 		t.Overrides = nil
 		if err := t.reconfigure(stored); err != nil {
-			return fmt.Errorf("read the metadata snapshot: topic %s: %w", t.Name, err)
+			return nil, nil, fmt.Errorf("topic %s: %w", t.Name, err)
 		}
-		m.state.putTopic(&t)
+		v.putTopic(&t)
 	}
 	for _, r := range s.Rules {
-		m.state.rules.set(r.path(), &r)
+		v.rules.set(r.path(), &r)
 	}
-	for _, command := range s.Unread {
-		_, _ = m.run(command) // A refusal was the proposer's to hear, and readErr keeps the rest.
-	}
-	return nil
+	return v, s.Unread, nil
 }

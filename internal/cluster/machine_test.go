@@ -34,7 +34,8 @@ func foundedMachine(t failer) *machine {
 	t.Helper()
 	m := newMachine()
 	root := Rule{ID: ID{2}, Namespace: DefaultNamespace, Name: RootRule, Rights: Send | Listen | Manage}
-	if o := submit(t, m, command{Found: &found{ID{1}, 1, time.Unix(0, 0).UTC(), root, ID{3}, 2}}); o.refusal != nil {
+	operator := Rule{ID: ID{4}, Name: OperatorRule.Name}
+	if o := submit(t, m, command{Found: &found{ID{1}, Description{Address: "1"}, time.Unix(0, 0).UTC(), root, operator, ID{3}, 2}}); o.refusal != nil {
 		t.Fatalf("found: %v", o.refusal)
 	}
 	return m
@@ -62,12 +63,15 @@ func contents(v *View) []any {
 		topics = append(topics, fmt.Sprint(*t, v.TopicByID(t.ID) == t))
 	}
 	return []any{
-		v.header, v.partitions, v.byID.tree.Len(), topics,
+		v.header, v.partitions, v.loads, v.byID.tree.Len(), topics,
 		slices.Collect(v.lookalikes.all()), slices.Collect(v.rules.all()),
 	}
 }
 
-func randomCommand(t *rapid.T, known []ID) command {
+func randomCommand(t *rapid.T, v *View, known []ID) command {
+	if rapid.Bool().Draw(t, "about nodes") {
+		return randomControl(t, v)
+	}
 	name := rapid.SampledFrom([]string{"a.b", "a_b", "orders", "Orders", "no good", ""}).Draw(t, "topic")
 	topic := topicKey{DefaultNamespace, rapid.SampledFrom(known).Draw(t, "id")}
 	rule := RuleKey{DefaultNamespace, name, rapid.SampledFrom([]string{"sender", RootRule}).Draw(t, "rule")}
@@ -96,8 +100,8 @@ func TestAnyHistoryKeepsTheMetadataSound(t *testing.T) {
 		known := []ID{{3}} // the internal topic, which no namespace may touch
 		owners := map[string]string{}
 
-		for range rapid.IntRange(1, 40).Draw(t, "steps") {
-			cmd := randomCommand(t, known)
+		for range rapid.IntRange(1, 60).Draw(t, "steps") {
+			cmd := randomCommand(t, m.state, known)
 			before, _ := m.view()
 			was := contents(before)
 			_, foreseen := cmd.operation().plan(before)
@@ -115,8 +119,8 @@ func TestAnyHistoryKeepsTheMetadataSound(t *testing.T) {
 			case !reflect.DeepEqual(now, contents(restarted.state)):
 				t.Fatalf("restarts made %v of %v", contents(restarted.state), now)
 			}
-			if o.edit.topic != nil {
-				known = append(known, o.edit.topic.ID)
+			for _, topic := range o.edit.topics {
+				known = append(known, topic.ID)
 			}
 			checkSoundness(t, m.state, owners)
 		}
@@ -127,9 +131,14 @@ func TestAnyHistoryKeepsTheMetadataSound(t *testing.T) {
 func checkSoundness(t *rapid.T, v *View, owners map[string]string) {
 	for topic := range v.topics.all() {
 		for i, p := range topic.Partitions {
-			for _, id := range []string{fmt.Sprint("group ", p.Group), fmt.Sprint("replica ", p.Replicas[0].ID)} {
+			checkPlacement(t, v, p)
+			ids := []string{fmt.Sprint("group ", p.Group)}
+			for _, id := range p.Replicas {
+				ids = append(ids, fmt.Sprint("serial ", id.Serial()))
+			}
+			for _, id := range ids {
 				owner := fmt.Sprint(topic.ID, "/", i)
-				if former, used := owners[id]; used && former != owner || id == "group 1" || id == "replica 1" {
+				if former, used := owners[id]; used && former != owner || id == "group 1" || id == "serial 1" {
 					t.Fatalf("%s is reused for %s", id, owner)
 				}
 				owners[id] = owner
@@ -163,7 +172,7 @@ func TestLimitsOnPartitions(t *testing.T) {
 		if o.refusal != nil {
 			t.Fatalf("up to the limit: %v", o.refusal)
 		}
-		last = o.edit.topic
+		last = o.edit.topics[0]
 	}
 	if o := submit(t, m, creation("more", 1)); !errors.Is(o.refusal, ErrLimit) {
 		t.Errorf("past the limit in all: %v", o.refusal)
@@ -187,7 +196,7 @@ func TestAChangeCostsLittleMoreAmongManyTopics(t *testing.T) {
 	cost := func(topics int) float64 {
 		m := machineWithTopics(t, topics)
 		return testing.AllocsPerRun(20, func() {
-			created := submit(t, m, creation("one-more", 1)).edit.topic
+			created := submit(t, m, creation("one-more", 1)).edit.topics[0]
 			m.take()
 			submit(t, m, command{DeleteTopic: &deleteTopic{created.key()}})
 			m.take()
@@ -210,8 +219,8 @@ func storedCommands(t testing.TB) [][]byte {
 // The files are what format 1 stores, and must load for ever.
 func TestFormat1(t *testing.T) {
 	m := newMachine()
-	for _, data := range storedCommands(t) {
-		if o := m.Apply(replica.Entry{Command: data}).(outcome); o.refusal != nil {
+	for i, data := range storedCommands(t) {
+		if o := m.Apply(replica.Entry{Index: uint64(i + 1), Command: data}).(outcome); o.refusal != nil {
 			t.Fatalf("%s: %v", data, o.refusal)
 		}
 	}

@@ -2,12 +2,34 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+
+	"caudal/internal/replica"
 )
 
-// Node is a member of the cluster.
+// MaxNodes bounds the members. Each keeps connections to all the others.
+const MaxNodes = 128
+
+// lastNodeID is the highest that a replica's id has room for.
+const lastNodeID = 1<<16 - 1
+
+// Node is a member of the cluster. Its id is never given to another.
 type Node struct {
-	ID   int32  `json:"id"`
+	ID int32 `json:"id"`
+	Description
+	// Metadata is the node's copy of the metadata. A node that may have lost data
+	// gets a new one, and from then on creates no replica with an older id: the
+	// replica might have existed, and would have forgotten its votes.
+	Metadata replica.ID `json:"metadata"`
+	// Leaving is set while the node is being decommissioned.
+	Leaving bool `json:"leaving,omitempty"`
+	// Admission names the request that last admitted it, so that a repeat changes nothing.
+	Admission ID `json:"admission,omitzero"`
+}
+
+// Description is what a node says of itself at every start.
+type Description struct {
 	Rack string `json:"rack,omitempty"`
 	// Address is where other nodes reach it, or empty if its cluster port is closed.
 	Address string `json:"address,omitempty"`
@@ -21,6 +43,10 @@ type Endpoint struct {
 	Port int32  `json:"port"`
 }
 
+func (d Description) equal(other Description) bool {
+	return d.Rack == other.Rack && d.Address == other.Address && maps.Equal(d.Listeners, other.Listeners)
+}
+
 // Members returns the nodes in order of id, whether they are up or not.
 func (h *header) Members() []Node { return h.Nodes }
 
@@ -30,6 +56,16 @@ func (h *header) Member(id int32) (Node, bool) {
 		return h.Nodes[i], true
 	}
 	return Node{}, false
+}
+
+// Staying counts the members that are not being decommissioned.
+func (h *header) Staying() (n int) {
+	for _, node := range h.Nodes {
+		if !node.Leaving {
+			n++
+		}
+	}
+	return n
 }
 
 func (h *header) indexOf(id int32) int {
@@ -44,16 +80,32 @@ func (h *header) nodeIDs() []int32 {
 	return ids
 }
 
-// describeNode records where a node is and how it is reached.
-type describeNode struct{ Node }
+// removed lists the nodes that were members once.
+func (h *header) removed() (ids []int32) {
+	for id := int32(1); id < h.NextNode; id++ {
+		if h.indexOf(id) < 0 {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
 
-func (d *describeNode) plan(v *View) (edit, error) {
-	i := v.indexOf(d.ID)
+func (h *header) addresses() map[int32]string {
+	addresses := make(map[int32]string, len(h.Nodes))
+	for _, n := range h.Nodes {
+		addresses[n.ID] = n.Address
+	}
+	return addresses
+}
+
+// editNode returns an edit, and in it the member for the caller to change.
+func (v *View) editNode(id int32) (edit, *Node, error) {
+	i := v.indexOf(id)
 	if i < 0 {
-		return edit{}, fmt.Errorf("there is no node %d", d.ID)
+		return edit{}, nil, fmt.Errorf("%w: %d; the cluster has %v", ErrUnknownNode, id, v.nodeIDs())
 	}
 	e := edit{header: v.header}
 	e.header.Nodes = slices.Clone(v.Nodes)
-	e.header.Nodes[i] = d.Node
-	return e, nil
+	e.node = &e.header.Nodes[i]
+	return e, e.node, nil
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 )
 
@@ -22,16 +23,26 @@ func (c *Cluster) NewProducerID(ctx context.Context) (int64, error) {
 		return 0, ctx.Err()
 	}
 	if ids.next == ids.end {
-		// No partition has to follow this, so it does not wait for any that are being opened.
-		claimed, err := c.commit(ctx, command{ClaimProducers: &claimProducers{producerBlock}})
+		claimed, err := c.claimProducers(ctx)
 		if err != nil {
 			return 0, fmt.Errorf("claim producer ids: %w", err)
 		}
-		ids.end = claimed.edit.header.NextProducer
+		ids.end = claimed.NextProducer
 		ids.next = ids.end - producerBlock
 	}
 	ids.next++
 	return ids.next - 1, nil
+}
+
+// claimProducers waits for no partition. It may repeat a claim, since one that
+// nobody uses only leaves a gap.
+func (c *Cluster) claimProducers(ctx context.Context) (receipt, error) {
+	for {
+		claimed, err := c.commit(ctx, command{ClaimProducers: &claimProducers{producerBlock}})
+		if !errors.Is(err, ErrOutcomeUnknown) {
+			return claimed, err
+		}
+	}
 }
 
 type claimProducers struct {

@@ -11,6 +11,10 @@ import (
 // that the namespace cannot lock its owner out; renewing its keys revokes them.
 const RootRule = "RootManageSharedAccessKey"
 
+// OperatorRule holds the keys for work on the cluster as a whole. It is in no
+// namespace, so it opens none, and no namespace's key reaches it.
+var OperatorRule = RuleKey{Namespace: internalNamespace, Name: "operator"}
+
 // Limits on rules.
 const (
 	MaxRuleName = 256

@@ -26,8 +26,8 @@ func (k RuleKey) copyFrom(v *View) (*Rule, error) {
 
 // PutRule creates a rule with new keys, or sets the rights of one that exists.
 func (c *Cluster) PutRule(ctx context.Context, key RuleKey, rights Right) (*Rule, error) {
-	e, err := c.change(ctx, command{PutRule: &putRule{newRule(key.Namespace, key.Topic, key.Name, rights)}}, false)
-	return e.rule, err
+	r, err := c.change(ctx, command{PutRule: &putRule{newRule(key.Namespace, key.Topic, key.Name, rights)}}, false)
+	return r.Rule, err
 }
 
 type putRule struct{ Rule }
@@ -48,18 +48,18 @@ func (p *putRule) plan(v *View) (edit, error) {
 	}
 	if existing, err := key.copyFrom(v); err == nil {
 		existing.Rights = p.Rights
-		return edit{header: v.header, rule: existing}, nil
+		return edit{header: v.header, rules: []*Rule{existing}}, nil
 	}
 	if len(slices.Collect(v.Rules(p.Namespace, p.Topic))) >= MaxRules {
 		return edit{}, fmt.Errorf("%w: a namespace or topic can have %d access rules", ErrLimit, MaxRules)
 	}
-	return edit{header: v.header, rule: &p.Rule}, nil
+	return edit{header: v.header, rules: []*Rule{&p.Rule}}, nil
 }
 
 // RenewKey replaces one of a rule's keys.
 func (c *Cluster) RenewKey(ctx context.Context, key RuleKey, slot KeySlot) (*Rule, error) {
-	e, err := c.change(ctx, command{RenewKey: &renewKey{key, slot, newKey()}}, false)
-	return e.rule, err
+	r, err := c.change(ctx, command{RenewKey: &renewKey{key, slot, newKey()}}, false)
+	return r.Rule, err
 }
 
 type renewKey struct {
@@ -77,7 +77,7 @@ func (k *renewKey) plan(v *View) (edit, error) {
 		return edit{}, fmt.Errorf("%w: it has no key %d", ErrInvalidRule, k.Slot)
 	}
 	r.Keys[k.Slot] = k.Key
-	return edit{header: v.header, rule: r}, nil
+	return edit{header: v.header, rules: []*Rule{r}}, nil
 }
 
 // DeleteRule removes any rule but the namespace's RootRule.

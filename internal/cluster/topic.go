@@ -1,12 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
 	"time"
-
-	"caudal/internal/replica"
 )
 
 // Limits on topics.
@@ -33,49 +32,13 @@ type Topic struct {
 	NamedGroups []ConsumerGroup `json:"consumer_groups,omitempty"`
 }
 
-// Placement says where a partition lives.
-type Placement struct {
-	Group    uint64    `json:"group"` // its Raft group
-	Replicas []Replica `json:"replicas"`
-}
-
-// Replica is one copy of a partition.
-type Replica struct {
-	ID   replica.ID `json:"id"`
-	Node int32      `json:"node"`
-}
-
-// On returns the id of the copy that a node holds, if it holds one.
-func (p Placement) On(node int32) (replica.ID, bool) {
-	for _, r := range p.Replicas {
-		if r.Node == node {
-			return r.ID, true
-		}
-	}
-	return 0, false
-}
-
-// Nodes lists the nodes that hold a copy, the preferred leader first.
-func (p Placement) Nodes() []int32 {
-	nodes := make([]int32, len(p.Replicas))
-	for i, r := range p.Replicas {
-		nodes[i] = r.Node
-	}
-	return nodes
-}
-
-// ReplicationFactor is the number of copies that each partition has.
+// ReplicationFactor is the number of copies that the first partition has, or is moving to.
 func (t *Topic) ReplicationFactor() int { return len(t.Partitions[0].Replicas) }
 
-func (t *Topic) path() path { return path{namespace: t.Namespace, topic: t.Name} }
+// factorOf is the number of copies that the topic asks for.
+func (h *header) factorOf(t *Topic) int { return cmp.Or(int(t.RequestedFactor), h.DefaultFactor()) }
 
-// counted is what the topic, which may be nil, takes of MaxPartitions.
-func (t *Topic) counted() int {
-	if t == nil || t.Namespace == internalNamespace {
-		return 0
-	}
-	return len(t.Partitions)
-}
+func (t *Topic) path() path { return path{namespace: t.Namespace, topic: t.Name} }
 
 var plainName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 

@@ -22,14 +22,14 @@ type NewTopic struct {
 // CreateTopic returns the topic once its partitions serve. A dry run returns
 // what would be created.
 func (c *Cluster) CreateTopic(ctx context.Context, topic NewTopic, dryRun bool) (*Topic, error) {
-	e, err := c.change(ctx, command{CreateTopic: &createTopic{topic, newID(), time.Now().UTC()}}, dryRun)
-	return e.topic, err
+	return c.addAndAwait(ctx, command{CreateTopic: &createTopic{topic, newID(), time.Now().UTC(), c.down()}}, 0, dryRun)
 }
 
 type createTopic struct {
 	NewTopic
 	ID   ID        `json:"id"`
 	Time time.Time `json:"time"`
+	Down []int32   `json:"down,omitempty"` // nodes to avoid
 }
 
 func (c *createTopic) plan(v *View) (edit, error) {
@@ -40,18 +40,10 @@ func (c *createTopic) plan(v *View) (edit, error) {
 	if err := t.reconfigure(c.Settings); err != nil {
 		return edit{}, err
 	}
-	factor := int(c.Factor)
-	switch {
-	case len(c.Assignment) > 0:
-		factor = len(c.Assignment[0])
-		t.RequestedFactor = int16(factor)
-	case factor == 0:
-		factor = v.DefaultFactor()
-	case factor < 0 || factor > len(v.Nodes):
-		return edit{}, fmt.Errorf("%w: it must be from 1 to the number of nodes, which is %d, not %d",
-			ErrInvalidReplicationFactor, len(v.Nodes), factor)
+	if len(c.Assignment) > 0 {
+		t.RequestedFactor = int16(len(c.Assignment[0]))
 	}
-	return v.addPartitions(t, c.Partitions, factor, c.Assignment)
+	return v.addPartitions(t, growth{c.Partitions, v.factorOf(t), c.Assignment, c.Down})
 }
 
 func (v *View) checkNameIsFree(p path) error {
@@ -92,14 +84,14 @@ func (k topicKey) copyFrom(v *View) (*Topic, error) {
 // GrowTopic raises the number of partitions to total. The assignment, unless
 // nil, places the new ones.
 func (c *Cluster) GrowTopic(ctx context.Context, t *Topic, total int32, assignment Assignment, dryRun bool) (*Topic, error) {
-	e, err := c.change(ctx, command{GrowTopic: &growTopic{t.key(), total, assignment}}, dryRun)
-	return e.topic, err
+	return c.addAndAwait(ctx, command{GrowTopic: &growTopic{t.key(), total, assignment, c.down()}}, len(t.Partitions), dryRun)
 }
 
 type growTopic struct {
 	topicKey
 	Total      int32      `json:"total"`
 	Assignment Assignment `json:"assignment,omitzero"`
+	Down       []int32    `json:"down,omitempty"` // nodes to avoid
 }
 
 func (g *growTopic) plan(v *View) (edit, error) {
@@ -111,14 +103,13 @@ func (g *growTopic) plan(v *View) (edit, error) {
 		return edit{}, fmt.Errorf("%w: %s has %d and can only gain more, so it cannot go to %d",
 			ErrInvalidPartitions, t.Name, len(t.Partitions), g.Total)
 	}
-	return v.addPartitions(t, g.Total, t.ReplicationFactor(), g.Assignment)
+	return v.addPartitions(t, growth{g.Total, v.factorOf(t), g.Assignment, g.Down})
 }
 
 // AlterTopic makes all of the changes to a topic's settings, or none. With
 // reset, it starts from the defaults.
 func (c *Cluster) AlterTopic(ctx context.Context, t *Topic, changes []ConfigChange, reset, dryRun bool) (*Topic, error) {
-	e, err := c.change(ctx, command{AlterTopic: &alterTopic{t.key(), reset, changes}}, dryRun)
-	return e.topic, err
+	return c.changeTopic(ctx, command{AlterTopic: &alterTopic{t.key(), reset, changes}}, dryRun)
 }
 
 type alterTopic struct {
@@ -138,7 +129,7 @@ func (a *alterTopic) plan(v *View) (edit, error) {
 	if err := t.reconfigure(a.Changes); err != nil {
 		return edit{}, err
 	}
-	return edit{header: v.header, topic: t}, nil
+	return edit{header: v.header, topics: []*Topic{t}}, nil
 }
 
 // DeleteTopic removes a topic with its events and its rules.

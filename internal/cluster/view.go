@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"iter"
+	"maps"
 	"strings"
 )
 
@@ -19,18 +20,23 @@ type View struct {
 	// lookalikes names each topic under its lookalikeOf.
 	lookalikes table[path, string]
 	rules      table[path, *Rule]
-	partitions int // of all topics but the internal ones
+	partitions int            // of all topics but the internal ones
+	loads      map[int32]load // by node
+	// index is that of the last command in the metadata's log that the view reflects.
+	index uint64
 }
 
 // header is the part of a view that is stored as it stands.
 type header struct {
 	ClusterID  ID       `json:"cluster_id"`
 	Nodes      []Node   `json:"nodes"`
+	Quorum     quorum   `json:"quorum"`
 	Namespaces []string `json:"namespaces"`
 
 	// These only rise, so no id ever names two things.
+	NextNode     int32  `json:"next_node"`
 	NextGroup    uint64 `json:"next_group"`
-	NextReplica  uint64 `json:"next_replica"`
+	NextSerial   uint64 `json:"next_serial"` // of a replica's id
 	NextProducer int64  `json:"next_producer"`
 }
 
@@ -50,6 +56,7 @@ func newView() *View {
 		byID:       newTable[ID, *Topic](func(a, b ID) bool { return bytes.Compare(a[:], b[:]) < 0 }),
 		lookalikes: newTable[path, string](path.less),
 		rules:      newTable[path, *Rule](path.less),
+		loads:      map[int32]load{},
 	}
 }
 
@@ -71,12 +78,28 @@ func (v *View) Rule(namespace, topic, name string) *Rule {
 	return v.rules.get(path{namespace, topic, name})
 }
 
+// Operator returns the OperatorRule.
+func (v *View) Operator() *Rule { return v.Rule(OperatorRule.Namespace, "", OperatorRule.Name) }
+
 // Rules yields a topic's rules in order of name, or the namespace's own if
 // topic is empty.
 func (v *View) Rules(namespace, topic string) iter.Seq[*Rule] {
 	return v.rules.run(path{namespace: namespace, topic: topic}, func(p path) bool {
 		return p.namespace == namespace && p.topic == topic
 	})
+}
+
+// placements yields every partition, those of internal topics first.
+func (v *View) placements() iter.Seq2[PartitionRef, Placement] {
+	return func(yield func(PartitionRef, Placement) bool) {
+		for t := range v.topics.all() {
+			for i, p := range t.Partitions {
+				if !yield(PartitionRef{t.ID, int32(i)}, p) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (v *View) founded() bool { return v.ClusterID != ID{} }
@@ -86,12 +109,16 @@ func (v *View) freeze() *View {
 	frozen := *v
 	frozen.topics, frozen.byID = v.topics.clone(), v.byID.clone()
 	frozen.lookalikes, frozen.rules = v.lookalikes.clone(), v.rules.clone()
+	frozen.loads = maps.Clone(v.loads)
 	return &frozen
 }
 
 // putTopic adds a topic, or replaces the one with its id.
 func (v *View) putTopic(t *Topic) {
-	v.partitions += t.counted() - v.byID.get(t.ID).counted()
+	if former := v.byID.get(t.ID); former != nil {
+		v.tally(former, -1)
+	}
+	v.tally(t, 1)
 	v.topics.set(t.path(), t)
 	v.byID.set(t.ID, t)
 	if lookalike, ok := lookalikeOf(t.path()); ok {
@@ -100,10 +127,26 @@ func (v *View) putTopic(t *Topic) {
 }
 
 func (v *View) removeTopic(t *Topic) {
-	v.partitions -= t.counted()
+	v.tally(t, -1)
 	v.topics.remove(t.path())
 	v.byID.remove(t.ID)
 	if lookalike, ok := lookalikeOf(t.path()); ok {
 		v.lookalikes.remove(lookalike)
+	}
+}
+
+// tally adds a topic to the counts, or with -1 takes it out.
+func (v *View) tally(t *Topic, n int) {
+	if t.Namespace != internalNamespace {
+		v.partitions += n * len(t.Partitions)
+	}
+	for _, p := range t.Partitions {
+		for i, id := range p.Replicas {
+			l := v.loads[id.Node()]
+			l.add(i, n)
+			if v.loads[id.Node()] = l; l == (load{}) {
+				delete(v.loads, id.Node())
+			}
+		}
 	}
 }

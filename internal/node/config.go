@@ -2,11 +2,15 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -39,6 +43,21 @@ type Config struct {
 	TLSCert, TLSKey   string
 	DefaultPartitions int32
 	Memory            int64
+
+	// ClusterSecret is the text that the nodes share. It and a Cluster listener need each other.
+	ClusterSecret []byte
+	// Peers are the cluster ports of all the founders, and Join those of any members.
+	// A node that has data needs neither.
+	Peers, Join []string
+	Rack        string
+	// RebuildRate bounds the bytes per second that the node sends to new copies.
+	RebuildRate int64
+	// RepairAfter is how long a node is down before its copies are made again elsewhere.
+	RepairAfter time.Duration
+	// Dial reaches other nodes in place of TCP. Listening hears of each port as it opens.
+	Dial      func(ctx context.Context, address string) (net.Conn, error)
+	Listening func(name string, address net.Addr)
+
 	// Logger receives nothing if nil.
 	Logger *slog.Logger
 }
@@ -66,8 +85,16 @@ func (c *Config) complete() error {
 	c.DefaultPartitions = cmp.Or(c.DefaultPartitions, 1)
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.RepairAfter = cmp.Or(c.RepairAfter, cluster.DefaultRepairAfter)
 
+	hasPort := slices.ContainsFunc(c.Listeners, func(l Listener) bool { return l.Protocol == Cluster })
 	switch {
+	case len(c.Peers) > 0 && len(c.Join) > 0:
+		return errors.New("peers founds a cluster and join enters one; give only one of them")
+	case c.ClusterSecret == nil && (hasPort || len(c.Peers)+len(c.Join) > 0):
+		return errors.New("a cluster needs cluster-secret-file; make one with: openssl rand -hex 32")
+	case c.ClusterSecret != nil && !hasPort:
+		return errors.New("cluster-secret-file is set, but cluster-port is off")
 	case c.DefaultPartitions < 1 || c.DefaultPartitions > cluster.MaxPartitionsPerTopic:
 		return fmt.Errorf("default-partitions is %d, and must be from 1 to %d", c.DefaultPartitions, cluster.MaxPartitionsPerTopic)
 	case c.Memory < MinMemory:

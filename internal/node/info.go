@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"caudal/internal/access"
+	"caudal/internal/cluster"
 	"caudal/internal/storage/vfs"
 )
 
@@ -20,6 +22,8 @@ type Info struct {
 	Listeners        map[string]string `json:"listeners"`
 	ConnectionString string            `json:"connection_string"`
 	CAFile           string            `json:"ca_file"`
+	// OperatorConnectionString is for work on the cluster as a whole, and for nothing else.
+	OperatorConnectionString string `json:"operator_connection_string,omitempty"`
 	// TLSName is a name in the node's certificate. It is set only for a given
 	// certificate, which need not cover the local address.
 	TLSName string `json:"tls_name,omitempty"`
@@ -41,14 +45,16 @@ func ReadInfo(dataDir string) (Info, error) {
 
 // Info returns what the node wrote to its InfoFile.
 func (n *Node) Info() Info {
-	credential := n.endpoint()
+	credential, operator := n.endpoint(), n.endpoint()
+	operator.KeyName, operator.Key = cluster.OperatorRule.Name, n.cluster.View().Operator().Keys[cluster.PrimaryKey]
 	credential.KeyName, credential.Key = n.broker.RootKey()
 	info := Info{
-		NodeID:           nodeID,
-		Listeners:        make(map[string]string),
-		ConnectionString: credential.String(),
-		CAFile:           n.identity.CAFile,
-		TLSName:          n.identity.Name,
+		NodeID:                   n.cluster.Self(),
+		Listeners:                make(map[string]string),
+		ConnectionString:         credential.String(),
+		CAFile:                   n.identity.CAFile,
+		TLSName:                  n.identity.Name,
+		OperatorConnectionString: operator.String(),
 	}
 	for _, p := range n.ports {
 		info.Listeners[p.Name] = n.localAddress(p)
@@ -56,17 +62,46 @@ func (n *Node) Info() Info {
 	return info
 }
 
+// publishInfo writes the file, and keeps it true when a key is renewed through another node.
+func (n *Node) publishInfo() error {
+	changed, stop := make(chan struct{}, 1), make(chan struct{})
+	n.cluster.Watch(changed)
+	if err := n.writeInfo(); err != nil {
+		return err
+	}
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			select {
+			case <-changed:
+				n.refreshInfo()
+			case <-stop:
+				return
+			}
+		}
+	})
+	n.onClose(func() error { close(stop); watching.Wait(); return nil })
+	return nil
+}
+
+// writeInfo does nothing unless a key has changed.
 func (n *Node) writeInfo() error {
 	n.infoMu.Lock()
 	defer n.infoMu.Unlock()
-	data, err := json.MarshalIndent(n.Info(), "", "  ")
+	info := n.Info()
+	keys := info.ConnectionString + info.OperatorConnectionString
+	if keys == n.infoKeys {
+		return nil
+	}
+	n.infoKeys = keys
+	data, err := json.MarshalIndent(info, "", "  ")
 	if err != nil {
 		return err
 	}
 	return vfs.WriteAtomic(n.config.FS, filepath.Join(n.config.DataDir, InfoFile), append(data, '\n'))
 }
 
-// refreshInfo keeps the commands that use the data folder working once the root
+// refreshInfo keeps the commands that use the data folder working once a
 // key has been renewed.
 func (n *Node) refreshInfo() {
 	if err := n.writeInfo(); err != nil {

@@ -16,6 +16,8 @@ const (
 	KafkaTLS = "kafka_tls"
 	HTTP     = "http"
 	HTTPS    = "https"
+	// Cluster is for other nodes, and not among the StandardListeners.
+	Cluster = "cluster"
 )
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -23,7 +25,7 @@ var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 // Listener is a port to open.
 type Listener struct {
 	Name string
-	// Protocol is Kafka or HTTP.
+	// Protocol is Kafka, HTTP or Cluster.
 	Protocol string
 	TLS      bool
 	// Port is any free port if 0.
@@ -32,6 +34,8 @@ type Listener struct {
 	// if that is not Config.Advertise and the port itself.
 	AdvertisedHost string
 	AdvertisedPort int
+	// SingleEndpoint says that the advertised address leads to any of the nodes.
+	SingleEndpoint bool
 }
 
 // StandardListeners returns Kafka and HTTP, plain and over TLS, on free ports.
@@ -80,6 +84,9 @@ func (n *Node) listen() error {
 		l.AdvertisedHost = cmp.Or(l.AdvertisedHost, host)
 		l.AdvertisedPort = cmp.Or(l.AdvertisedPort, l.Port)
 		n.ports = append(n.ports, port{l, socket})
+		if n.config.Listening != nil {
+			n.config.Listening(l.Name, socket.Addr())
+		}
 	}
 	return nil
 }
@@ -113,8 +120,13 @@ func (n *Node) ownHosts() []string {
 	if !n.config.Bind.IsUnspecified() {
 		hosts = append(hosts, n.config.Bind.WithZone("").String())
 	}
+	if n.config.Advertise != "" {
+		hosts = append(hosts, n.config.Advertise)
+	}
 	for _, p := range n.ports {
-		hosts = append(hosts, p.AdvertisedHost)
+		if p.Protocol != Cluster {
+			hosts = append(hosts, p.AdvertisedHost)
+		}
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)

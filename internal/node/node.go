@@ -2,16 +2,16 @@
 // one running node. It holds no logic of theirs.
 //
 // Start returns once every listener is serving and node.json is written, or
-// else leaves nothing open. Close undoes the start in reverse: clients are
-// answered and disconnected before anything that they use is closed.
+// else leaves nothing open. Close undoes the start in reverse: leadership is
+// handed over, and clients are answered and disconnected, before anything that
+// they use is closed.
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,13 +20,7 @@ import (
 	"caudal/internal/certs"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
-	"caudal/internal/partition"
-	"caudal/internal/replica"
-	"caudal/internal/storage"
 )
-
-// nodeID is the id of a node that founds a cluster alone.
-const nodeID = 1
 
 var errStopping = errors.New("the node is shutting down")
 
@@ -35,10 +29,11 @@ type Node struct {
 	config   Config
 	ports    []port
 	identity *certs.Identity
-	host     *replica.Host
+	cluster  *cluster.Cluster
 	broker   *broker.Broker
 
 	infoMu   sync.Mutex // one writer of node.json at a time
+	infoKeys string     // those that it was last given
 	closers  []func() error
 	close    func() error
 	stopping atomic.Bool
@@ -53,8 +48,10 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n := &Node{config: config}
 	n.close = sync.OnceValue(n.unwind)
-	openCore := func() error { return n.openCore(ctx) }
-	for _, step := range []func() error{n.claimFolder, n.listen, n.loadIdentity, openCore, n.serve, n.writeInfo} {
+	openCluster := func() error { return n.openCluster(ctx) }
+	for _, step := range []func() error{
+		n.claimFolder, n.listen, n.loadIdentity, openCluster, n.openBroker, n.serve, n.publishInfo, n.handOverOnClose,
+	} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.Close())
 		}
@@ -65,14 +62,14 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 func (n *Node) loadIdentity() (err error) {
 	c := n.config
 	if c.TLSCert == "" {
-		n.identity, err = certs.Local(c.FS, filepath.Join(c.DataDir, "tls"), n.ownHosts())
+		n.identity, err = certs.Local(c.FS, n.tlsFolder(), n.ownHosts())
 		return err
 	}
 	if n.identity, err = certs.Load(c.TLSCert, c.TLSKey); err != nil {
 		return err
 	}
 	for _, p := range n.ports {
-		if p.TLS && !n.identity.Covers(p.AdvertisedHost) {
+		if p.TLS && p.Protocol != Cluster && !n.identity.Covers(p.AdvertisedHost) {
 			c.Logger.Warn("the certificate does not cover the advertised host, so clients will reject it; set advertise",
 				"listener", p.Name, "host", p.AdvertisedHost, "certificate", c.TLSCert)
 		}
@@ -80,41 +77,16 @@ func (n *Node) loadIdentity() (err error) {
 	return nil
 }
 
-// openCore opens everything below the endpoints.
-func (n *Node) openCore(ctx context.Context) error {
+// openBroker opens what stands between the cluster and the endpoints.
+func (n *Node) openBroker() error {
 	c := n.config
-	store, err := storage.Open(storage.Options{FS: c.FS, Dir: c.DataDir, Memory: c.Memory / 2, Logger: c.Logger})
-	if err != nil {
-		return fmt.Errorf("open data folder %s: %w", c.DataDir, err)
-	}
-	n.host = replica.NewHost(store, replica.Options{Logger: c.Logger})
-	n.onClose(n.host.Close)
-
-	partitions := partition.NewSet(n.host, c.Logger)
-	n.onClose(func() error { partitions.Close(); return nil })
-
-	metadata, err := cluster.Open(ctx, cluster.Options{Host: n.host, Partitions: partitions, Self: n.member(), Logger: c.Logger})
-	if err != nil {
-		return fmt.Errorf("open the cluster's metadata: %w", err)
-	}
-	n.onClose(func() error { metadata.Close(); return nil })
-
-	groups := group.Open(group.Options{Cluster: metadata, Logger: c.Logger})
+	groups := group.Open(group.Options{Cluster: n.cluster, Logger: c.Logger})
 	n.onClose(func() error { groups.Close(); return nil })
 
 	n.broker = broker.New(broker.Options{
-		Cluster: metadata, Groups: groups, PeerMemory: c.Memory / 8, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
+		Cluster: n.cluster, Groups: groups, PeerMemory: c.Memory / 8, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
 	})
 	return nil
-}
-
-// member describes this node to the cluster.
-func (n *Node) member() cluster.Node {
-	self := cluster.Node{ID: nodeID, Listeners: map[string]cluster.Endpoint{}}
-	for _, p := range n.ports {
-		self.Listeners[p.Name] = cluster.Endpoint{Host: p.AdvertisedHost, Port: int32(p.AdvertisedPort)}
-	}
-	return self
 }
 
 // Err says why the node cannot do its work, or is nil while it can.
@@ -122,15 +94,15 @@ func (n *Node) Err() error {
 	if err := n.listenerErr.Load(); err != nil {
 		return *err
 	}
-	return n.host.Err()
+	return n.cluster.Health()
 }
 
-// notReady is Err, or errStopping once Close has begun.
+// notReady says why a load balancer should pass the node over, or is nil.
 func (n *Node) notReady() error {
 	if n.stopping.Load() {
 		return errStopping
 	}
-	return n.Err()
+	return cmp.Or(n.Err(), n.cluster.Ready())
 }
 
 // ClientTLS returns a new TLS configuration that trusts this node.

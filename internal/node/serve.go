@@ -13,8 +13,8 @@ import (
 )
 
 // drainTimeout is how long an endpoint's clients get to take their last
-// answers. Both endpoints together stay within Docker's 10 s of grace.
-const drainTimeout = 4 * time.Second
+// answers. With the hand-over, both endpoints stay within Docker's 10 s of grace.
+const drainTimeout = 3 * time.Second
 
 // serve hands each port to its endpoint.
 func (n *Node) serve() error {
@@ -32,6 +32,9 @@ func (n *Node) serve() error {
 	n.drainOnClose(Kafka, kafkaServer.Shutdown)
 
 	for _, p := range n.ports {
+		if p.Protocol == Cluster {
+			continue
+		}
 		var secure *tls.Config
 		if p.TLS {
 			secure = n.identity.Server()
@@ -41,7 +44,9 @@ func (n *Node) serve() error {
 			if p.Protocol == HTTP {
 				err = httpServer.Serve(p.socket, secure)
 			} else {
-				err = kafkaServer.Serve(p.socket, kafka.Listener{Name: p.Name, Host: p.AdvertisedHost, Port: p.AdvertisedPort, TLS: secure})
+				err = kafkaServer.Serve(p.socket, kafka.Listener{
+					Name: p.Name, Host: p.AdvertisedHost, Port: p.AdvertisedPort, TLS: secure, SingleEndpoint: p.SingleEndpoint,
+				})
 			}
 			if err != nil && !n.stopping.Load() {
 				c.Logger.Error("a listener has stopped", "listener", p.Name, "error", err)
@@ -67,7 +72,7 @@ func (n *Node) drainOnClose(protocol string, shutdown func(context.Context) erro
 }
 
 func (n *Node) describe() admin.Node {
-	described := admin.Node{ID: nodeID, ClusterID: n.broker.ClusterID(), Version: Version(), Dev: n.config.Dev}
+	described := admin.Node{ID: n.cluster.Self(), ClusterID: n.broker.ClusterID(), Version: Version(), Dev: n.config.Dev}
 	for _, p := range n.ports {
 		described.Listeners = append(described.Listeners, admin.Listener{
 			Name: p.Name, Protocol: p.Protocol, TLS: p.TLS, Advertised: p.Advertised(),

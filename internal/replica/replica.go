@@ -125,10 +125,11 @@ func (r *Replica) tick() (waits bool) {
 	return r.tickSyncs() || waits
 }
 
-// others lists the rest of the members, and of the plan's voters, which are all that an empty replica knows.
+// others lists the rest of the members. An empty replica knows only the plan's
+// voters and those last announced, since its leader may be on its way out.
 func (r *Replica) others() []ID {
 	members := r.log.Members()
-	ids := slices.Concat(toIDs(members.Voters), toIDs(members.Learners), r.plan.Voters)
+	ids := slices.Concat(toIDs(members.Voters), toIDs(members.Learners), r.plan.Voters, r.host.Leadership(r.group).InSync)
 	slices.Sort(ids)
 	return slices.DeleteFunc(slices.Compact(ids), func(id ID) bool { return id == r.id })
 }

@@ -39,7 +39,7 @@ func (s *Store) decodeCheckpoint(b []byte) (position journal.Position, err error
 	end := len(b) - crc32.Size
 	if end < prefixSize || string(b[:len(checkpointMagic)]) != checkpointMagic ||
 		binary.BigEndian.Uint32(b[end:]) != crc32.Checksum(b[:end], castagnoli) {
-		return position, errors.New("it is damaged: its checksum does not match")
+		return position, damaged{errors.New("it is damaged: its checksum does not match")}
 	}
 	if version := binary.BigEndian.Uint32(b[len(checkpointMagic):]); version != FormatVersion {
 		return position, fmt.Errorf("it has format version %d, and this release reads version %d", version, FormatVersion)

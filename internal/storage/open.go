@@ -34,7 +34,7 @@ func Open(options Options) (*Store, error) {
 	}
 	found, err := s.recover()
 	if err != nil {
-		return nil, err
+		return nil, markDamage(err)
 	}
 	if found.Torn {
 		s.Logger.Warn("trimmed a torn write, which was never acknowledged, from the end of the journal", "round", found.Next.Number)
@@ -71,10 +71,10 @@ func (s *Store) formatIfNew(hasLogs bool) error {
 		return err
 	}
 	if hasLogs {
-		return fmt.Errorf("%s is missing, but %s holds data", name, s.path(logsDir))
+		return damaged{fmt.Errorf("%s is missing, but %s holds data", name, s.path(logsDir))}
 	}
 	if err := journal.Create(s.FS, s.path(journalDir)); err != nil {
-		return fmt.Errorf("%s is missing: %w", name, err)
+		return markDamage(fmt.Errorf("%s is missing: %w", name, err))
 	}
 	if err := errors.Join(s.FS.MkdirAll(s.path(logsDir)), s.FS.SyncDir(s.Dir)); err != nil {
 		return err

@@ -9,8 +9,7 @@ import (
 	"testing"
 
 	"caudal/internal/cluster"
-	"caudal/internal/partition"
-	"caudal/internal/replica"
+	"caudal/internal/replica/transport"
 	"caudal/internal/storage"
 	"caudal/internal/storage/vfs"
 )
@@ -25,54 +24,40 @@ const (
 // Logger drops everything.
 var Logger = slog.New(slog.DiscardHandler)
 
-// Node is a cluster and the parts below it.
+// Node is an open cluster.
 type Node struct {
 	*cluster.Cluster
-	Host       *replica.Host
-	Partitions *partition.Set
-	// Stop closes them all. The end of the test does so too.
+	// Stop closes it. The end of the test does so too.
 	Stop func()
 }
 
-// OpenParts opens all that is below the cluster, which it leaves nil.
-func OpenParts(t testing.TB, fs vfs.FS) *Node {
-	t.Helper()
+// TryOpen is Open that returns a refusal.
+func TryOpen(t testing.TB, fs vfs.FS) (*Node, error) {
 	if err := fs.MkdirAll(Dir); err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
-	store, err := storage.Open(storage.Options{FS: fs, Dir: Dir, Memory: 16 << 20, Logger: Logger})
+	c, err := cluster.Open(context.Background(), cluster.Options{
+		Storage:   storage.Options{FS: fs, Dir: Dir, Memory: 16 << 20, Logger: Logger},
+		Transport: transport.Options{Logger: Logger}, Logger: Logger,
+	})
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
-	n := &Node{Host: replica.NewHost(store, replica.Options{Logger: Logger})}
-	n.Partitions = partition.NewSet(n.Host, Logger)
-	n.Stop = sync.OnceFunc(func() {
-		if n.Cluster != nil {
-			n.Close()
+	n := &Node{c, sync.OnceFunc(func() {
+		failed := c.Err() != nil
+		if err := c.Close(); err != nil && !failed {
+			t.Errorf("close the cluster: %v", err)
 		}
-		n.Partitions.Close()
-		failed := n.Host.Err() != nil
-		if err := n.Host.Close(); err != nil && !failed {
-			t.Errorf("close the host: %v", err)
-		}
-	})
+	})}
 	t.Cleanup(n.Stop)
-	return n
-}
-
-// OpenCluster opens the cluster over the parts, as the node with that id.
-func (n *Node) OpenCluster(id int32) (err error) {
-	n.Cluster, err = cluster.Open(context.Background(), cluster.Options{
-		Host: n.Host, Partitions: n.Partitions, Self: cluster.Node{ID: id}, Logger: Logger,
-	})
-	return err
+	return n, nil
 }
 
 // Open founds a cluster on fs, or recovers the one that is there.
 func Open(t testing.TB, fs vfs.FS) *Node {
 	t.Helper()
-	n := OpenParts(t, fs)
-	if err := n.OpenCluster(NodeID); err != nil {
+	n, err := TryOpen(t, fs)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return n

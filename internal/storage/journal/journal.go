@@ -12,6 +12,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 
@@ -57,7 +58,7 @@ func Create(fs vfs.FS, dir string) error {
 		return err
 	}
 	if j.sizes != [2]int64{} {
-		err = fmt.Errorf("the journal in %s is not empty", dir)
+		err = fmt.Errorf("the journal in %s is not empty: %w", dir, os.ErrExist)
 	}
 	return errors.Join(err, j.sync(), j.Close(), fs.SyncDir(dir))
 }
