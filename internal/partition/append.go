@@ -26,11 +26,13 @@ type Append struct {
 	Err   error
 
 	partition *Partition
+	// refusedIn is the epoch whose leader has refused the batch's sequence, or 0.
+	refusedIn record.Epoch
 }
 
 // Append never blocks. Calls from one goroutine keep their order.
 func (p *Partition) Append(a *Append) {
-	a.partition, a.Offset, a.AppendTime, a.Err = p, -1, record.NoTimestamp, nil
+	a.partition, a.Offset, a.AppendTime, a.Err, a.refusedIn = p, -1, record.NoTimestamp, nil, 0
 	p.replica.Submit((*proposal)(a))
 }
 
@@ -62,6 +64,7 @@ func (a *proposal) Prepare(with replica.Proposing) ([]byte, error) {
 	config := p.config.Load()
 	original, repeated, err := p.producers.check(b, config.PriorProducers)
 	if err != nil {
+		a.refusedIn = p.status.Epoch
 		return nil, err
 	}
 	if repeated {
@@ -87,6 +90,22 @@ func (a *proposal) Prepare(with replica.Proposing) ([]byte, error) {
 }
 
 func (a *proposal) Finish(_ any, err error) {
+	p := a.partition
+	if a.refusedIn == 0 || p.replica.Alone() {
+		a.answer(err)
+		return
+	}
+	// A producer gives up on such a refusal, and a deposed leader has missed its latest batches.
+	p.replica.SyncThen(func(doubt error) {
+		if status := p.Status(); doubt != nil || !status.Leading || status.Epoch != a.refusedIn {
+			a.answer(replica.ErrNotLeader)
+		} else {
+			a.answer(err)
+		}
+	})
+}
+
+func (a *proposal) answer(err error) {
 	a.Start, a.Err = a.partition.Status().Start, err
 	if err != nil {
 		a.Offset, a.AppendTime = -1, record.NoTimestamp

@@ -68,7 +68,8 @@ func (r *Replica) tickSearch() (waits bool) {
 		return true
 	}
 	if !r.isLoneVoter() && !slices.ContainsFunc(r.others(), r.host.isUp) {
-		return false
+		// No event tells an empty replica that its leader has been announced.
+		return len(r.log.Members().Voters) == 0
 	}
 	r.ask()
 	r.campaign()

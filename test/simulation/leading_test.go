@@ -121,6 +121,16 @@ func TestADeposedLeaderPassesNoSync(t *testing.T) {
 	expect(w, g.on(3).sync(), nil)
 }
 
+func TestADeposedLeaderRefusesNoSequence(t *testing.T) {
+	w, g := threeCopies(t, 1)
+	g.write(1, 0, 10)
+	depose(w, g)
+	g.write(1, 1, 10)
+	w.node(1).awaitResume()
+	expect(w, g.on(1).send(1, 2, 10), replica.ErrNotLeader)
+	expect(w, g.leader().send(1, 3, 10), partition.ErrOutOfOrderSequence)
+}
+
 func TestSyncsShareARequest(t *testing.T) {
 	w, g := threeCopies(t, 1)
 	before, left := w.frames, 1000

@@ -1,6 +1,10 @@
 package simulation
 
-import "time"
+import (
+	"time"
+
+	"caudal/internal/memory"
+)
 
 // link is one direction between two nodes.
 type link struct {
@@ -40,7 +44,10 @@ func (n *node) Send(to int32, frame []byte) {
 	if arrival.After(l.lastArrival) {
 		l.lastArrival = arrival
 	}
-	peer.later(arrival.Sub(w.now), func() { w.must(peer.host.Receive(n.id, frame)) })
+	peer.later(arrival.Sub(w.now), func() {
+		w.must(peer.host.Receive(n.id, frame))
+		memory.Put(frame)
+	})
 }
 
 // Backlog implements replica.Network.

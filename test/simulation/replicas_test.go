@@ -234,3 +234,16 @@ func TestANodeWhoseDiskFailsGivesUpItsGroups(t *testing.T) {
 		t.Errorf("the retry has offset %d", offset)
 	}
 }
+
+func TestAReplicaThatOpensLateFindsALeaderOutsideItsPlan(t *testing.T) {
+	w := newWorld(t, 1, 2)
+	g := w.addGroup(1, 1)
+	g.write(1, 0, 10)
+	// Node 2 hears of the move only after the leader has looked for its replica.
+	w.node(2).views[g.id] = view{number: g.number + 1}
+	g.place([]int32{2}, nil)
+	w.run(5 * time.Second)
+	g.publish()
+	w.awaitRest()
+	g.checkWhole()
+}
