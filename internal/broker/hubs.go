@@ -50,6 +50,11 @@ func (s *Session) KnownHub(op access.Operation, id cluster.ID) (*cluster.Topic, 
 	return s.knownTopic(op, TopicRef{ID: id})
 }
 
+// MayUseHub is May for a name in any letter case.
+func (s *Session) MayUseHub(op access.Operation, name string) bool {
+	return s.May(op, s.broker.cluster.View().Spelling(s.Namespace(), name))
+}
+
 func (s *Session) createsOnUse(topic string) bool {
 	return s.broker.dev && !s.broker.listedHubsOnly && s.May(access.CreateTopic, topic)
 }

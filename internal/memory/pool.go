@@ -16,9 +16,19 @@ const (
 // Each pool holds pointers to the first byte, so that Put allocates nothing.
 var pools [largestClass + 1]sync.Pool
 
+func classOf(n int) int { return max(bits.Len(uint(max(n, 1)-1)), smallestClass) }
+
+// Capacity is that of the buffer which Get(n) returns.
+func Capacity(n int) int {
+	if class := classOf(n); class <= largestClass {
+		return 1 << class
+	}
+	return n
+}
+
 // Get hands over a buffer of length n with arbitrary contents.
 func Get(n int) []byte {
-	class := max(bits.Len(uint(max(n, 1)-1)), smallestClass)
+	class := classOf(n)
 	if class > largestClass {
 		return make([]byte, n)
 	}

@@ -46,7 +46,7 @@ func TestOpenAPIIsInStep(t *testing.T) {
 	same("routes", served, documented)
 
 	var names []string
-	for _, body := range []any{Node{}, Listener{}, Session{}, Topic{}, Partition{}, Rule{}, Key{}, Failure{}} {
+	for _, body := range []any{Node{}, Listener{}, Session{}, Topic{}, Partition{}, Rule{}, Key{}, ConsumerGroup{}, Failure{}} {
 		kind := reflect.TypeOf(body)
 		var fields, required []string
 		for field := range kind.Fields() {

@@ -37,10 +37,10 @@ var failures = []struct {
 	code   string
 	errs   []error
 }{
-	{http.StatusBadRequest, "invalid", []error{errBody, cluster.ErrInvalidRule}},
+	{http.StatusBadRequest, "invalid", []error{errBody, cluster.ErrInvalidRule, cluster.ErrInvalidConsumerGroup}},
 	{http.StatusUnauthorized, "unauthenticated", []error{access.ErrBadCredential}},
 	{http.StatusForbidden, "forbidden", []error{access.ErrDenied, errAnonymous, errNamespace}},
-	{http.StatusNotFound, "not_found", []error{errNoRoute, cluster.ErrUnknownTopic, cluster.ErrUnknownRule}},
+	{http.StatusNotFound, "not_found", []error{errNoRoute, cluster.ErrUnknownTopic, cluster.ErrUnknownRule, cluster.ErrUnknownConsumerGroup}},
 	{http.StatusMethodNotAllowed, "method_not_allowed", []error{errMethod}},
 	{http.StatusConflict, "limit_reached", []error{cluster.ErrLimit}},
 	{http.StatusRequestEntityTooLarge, "too_large", []error{errTooLarge}},

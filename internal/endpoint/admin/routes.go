@@ -40,6 +40,8 @@ func routes() map[string]methods {
 		namespace + "/topics": {http.MethodGet: (*Server).listTopics},
 		topic:                 {http.MethodGet: (*Server).getTopic},
 	}
+	all[topic+"/consumer-groups"] = methods{http.MethodGet: (*Server).listConsumerGroups}
+	all[topic+"/consumer-groups/{group}"] = methods{http.MethodPut: (*Server).putConsumerGroup, http.MethodDelete: (*Server).deleteConsumerGroup}
 	for _, scope := range []string{namespace, topic} {
 		all[scope+"/rules"] = methods{http.MethodGet: (*Server).listRules}
 		all[scope+"/rules/{rule}"] = methods{
@@ -66,6 +68,9 @@ func (s *Server) newMux() *http.ServeMux {
 				reply(w, http.StatusOK, body)
 			}
 		})
+	}
+	for pattern, handler := range s.options.Routes {
+		mux.Handle(pattern, handler)
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fail(w, r, errNoRoute) })
 	return mux

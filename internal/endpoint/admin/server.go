@@ -35,12 +35,14 @@ const (
 type Options struct {
 	Broker *broker.Broker
 	Node   Node
-	// Hosts are the names, in lower case, that an anonymous request may use.
-	Hosts []string
+	// Hosts are those that an anonymous request may use.
+	Hosts Hosts
 	// Endpoint is the node's connection string without a credential.
 	Endpoint access.ConnectionString
 	// Health and Ready say why the node is not, or return nil.
 	Health, Ready func() error
+	// Routes are the other endpoints that share the HTTP ports, by pattern.
+	Routes map[string]http.Handler
 	// KeyRenewed is called after any rule's key was replaced.
 	KeyRenewed func()
 	Logger     *slog.Logger

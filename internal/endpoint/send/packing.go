@@ -1,0 +1,85 @@
+package send
+
+import (
+	"context"
+	"fmt"
+
+	"caudal/internal/broker"
+	"caudal/internal/cluster"
+	"caudal/internal/event"
+	"caudal/internal/partition"
+)
+
+const anyPartition = -1
+
+// packing gathers a request's events into one batch for each partition.
+type packing struct {
+	broker    *broker.Broker
+	hub       *cluster.Topic
+	partition int32 // that the path names
+	publisher string
+	now       int64
+	size      int
+
+	batches map[int32]*event.Batcher
+	// last is the partition of the event before, which one without a key follows.
+	last int32
+}
+
+func (p *packing) add(e *sent) error {
+	var key []byte
+	switch own := e.BrokerProperties.PartitionKey; {
+	case p.publisher != "" && own != "" && own != p.publisher:
+		return fmt.Errorf("%w: a publisher's partition key is its name", event.ErrInvalid)
+	case p.publisher != "":
+		key = []byte(p.publisher)
+	case own != "":
+		key = []byte(own)
+	}
+	switch {
+	case p.partition != anyPartition:
+		p.last = p.partition
+	case key != nil || p.batches == nil:
+		p.last = p.broker.Place(p.hub, key)
+	}
+	if p.batches == nil {
+		p.batches = map[int32]*event.Batcher{}
+	}
+	if p.batches[p.last] == nil {
+		p.batches[p.last] = new(event.Batcher)
+		p.batches[p.last].Start(p.hub.Config.AzureInterop, p.size, broker.MaxMessageSize(p.hub), p.now)
+		p.size = 0 // Most requests fill one batch, and the others grow as they must.
+	}
+	return p.batches[p.last].Add(e.message(), key)
+}
+
+// finished is told of each append.
+type finished chan struct{}
+
+func (f finished) Done() { f <- struct{}{} }
+
+// publish returns once every batch is durable, or one has failed.
+func (p *packing) publish(ctx context.Context, session *broker.Session) error {
+	done := make(finished, len(p.batches))
+	var appends []*partition.Append
+	for index, batcher := range p.batches {
+		a := &partition.Append{Batch: batcher.Batch(), Done: done}
+		if err := session.Publish(broker.TopicRef{ID: p.hub.ID}, index, a); err != nil {
+			return err
+		}
+		appends = append(appends, a)
+	}
+	for range appends {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for _, a := range appends {
+		if a.Err != nil {
+			return a.Err
+		}
+	}
+	return nil
+}
