@@ -88,6 +88,12 @@ func (n *Node) KafkaAddr() string { return n.node.Info().Listeners[node.Kafka] }
 // KafkaTLSAddr is the host and port for Kafka clients with TLS.
 func (n *Node) KafkaTLSAddr() string { return n.node.Info().Listeners[node.KafkaTLS] }
 
+// AMQPAddr is the host and port for AMQP clients without TLS.
+func (n *Node) AMQPAddr() string { return n.node.Info().Listeners[node.AMQP] }
+
+// AMQPTLSAddr is the host and port for AMQP clients with TLS.
+func (n *Node) AMQPTLSAddr() string { return n.node.Info().Listeners[node.AMQPTLS] }
+
 // HTTPAddr is the host and port for HTTP without TLS.
 func (n *Node) HTTPAddr() string { return n.node.Info().Listeners[node.HTTP] }
 

@@ -33,7 +33,7 @@ func (s *Session) Unproven() bool { return s.principal.Unproven() }
 // creates one that is missing, if the session has the right to.
 func (s *Session) Hub(ctx context.Context, op access.Operation, name string) (*cluster.Topic, error) {
 	find := func() (*cluster.Topic, error) {
-		return s.knownTopic(op, TopicRef{Name: s.broker.cluster.View().Spelling(s.Namespace(), name)})
+		return s.knownTopic(op, TopicRef{Name: s.Spelling(name)})
 	}
 	t, err := confirmed(s.confirm, find)
 	if errors.Is(err, cluster.ErrUnknownTopic) && s.createsOnUse(name) {
@@ -50,9 +50,9 @@ func (s *Session) KnownHub(op access.Operation, id cluster.ID) (*cluster.Topic, 
 	return s.knownTopic(op, TopicRef{ID: id})
 }
 
-// MayUseHub is May for a name in any letter case.
-func (s *Session) MayUseHub(op access.Operation, name string) bool {
-	return s.May(op, s.broker.cluster.View().Spelling(s.Namespace(), name))
+// Spelling returns the name of the topic that a hub's name means, in whatever letter case.
+func (s *Session) Spelling(hub string) string {
+	return s.broker.cluster.View().Spelling(s.Namespace(), hub)
 }
 
 func (s *Session) createsOnUse(topic string) bool {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,8 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
-
-	"caudal/internal/endpoint/admin"
 )
 
 // client is a logged-in connection to a server.
@@ -47,7 +43,7 @@ func (r *remote) run(do func(ctx context.Context, cmd *cobra.Command, c *client,
 		defer cancel()
 		// Other requests would retry for the whole timeout before they told why.
 		if err := c.kafka.Ping(ctx); err != nil {
-			return c.explainConnect(err)
+			return explainConnect(s.kafka.address, err)
 		}
 		if err = do(ctx, cmd, c, args); errors.Is(err, context.DeadlineExceeded) {
 			return fmt.Errorf("the server at %s did not answer within %s: %w", s.kafka.address, r.timeout, err)
@@ -78,8 +74,7 @@ func (c *client) dialKafka(ctx context.Context, network, address string) (net.Co
 	return (&tls.Dialer{NetDialer: dialer, Config: c.server.kafka.tls}).DialContext(ctx, network, address)
 }
 
-func (c *client) explainConnect(err error) error {
-	address := c.server.kafka.address
+func explainConnect(address string, err error) error {
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return fmt.Errorf("the server at %s is not trusted; give its tls/ca.pem as --ca-file: %w", address, err)
 	}
@@ -90,35 +85,6 @@ func (c *client) explainConnect(err error) error {
 		return fmt.Errorf("cannot reach the server at %s; is it running? (%w)", address, failed.Err)
 	}
 	return fmt.Errorf("cannot talk to the server at %s: %w", address, err)
-}
-
-// get decodes an answer of the admin API.
-func (c *client) get(ctx context.Context, path string, into any) error {
-	target := c.server.http
-	if target.address == "" {
-		return errors.New("the server has no HTTP port open")
-	}
-	scheme := "https://"
-	if target.tls == nil {
-		scheme = "http://"
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+target.address+admin.Prefix+path, nil)
-	if err != nil {
-		return err
-	}
-	// Long enough for two clocks that disagree.
-	req.Header.Set("Authorization", c.server.credential.Token(time.Now().Add(time.Hour)))
-	resp, err := (&http.Transport{TLSClientConfig: target.tls, DisableKeepAlives: true}).RoundTrip(req)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode != http.StatusOK {
-		var failure admin.Failure
-		_ = json.NewDecoder(resp.Body).Decode(&failure) // the status says enough without it
-		return fmt.Errorf("%s answered %s %s", target.address, resp.Status, failure.Error.Message)
-	}
-	return json.NewDecoder(resp.Body).Decode(into)
 }
 
 // refusal words a Kafka error, by the server's own message if it sent one.

@@ -33,8 +33,10 @@ func newClientCommands(g *globals) []*cobra.Command {
 		newParentCommand("topic", "Manage topics",
 			newTopicCreateCommand(r), newTopicListCommand(r), newTopicDescribeCommand(r),
 			newTopicUpdateCommand(r), newTopicTrimCommand(r), newTopicDeleteCommand(r)),
-		newParentCommand("group", "Manage consumer groups",
+		newParentCommand("group", "Manage Kafka's consumer groups",
 			newGroupListCommand(r), newGroupDescribeCommand(r), newGroupResetCommand(r), newGroupDeleteCommand(r)),
+		newConsumerGroupCommand(r),
+		newRuleCommand(r),
 		newProduceCommand(r),
 		newConsumeCommand(r),
 	}

@@ -49,7 +49,7 @@ func newRootCommand() *cobra.Command {
 	g := new(globals)
 	root := &cobra.Command{
 		Use:               "caudal",
-		Short:             "An event streaming server for Kafka clients",
+		Short:             "An event streaming server for Kafka and Event Hubs clients",
 		Version:           node.Version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,

@@ -15,8 +15,7 @@ import (
 	"caudal/internal/node"
 )
 
-// portFlag is a --NAME-port flag. One without a protocol is reserved: scripts
-// may pass it, but this release has no such listener.
+// portFlag is a --NAME-port flag.
 type portFlag struct {
 	node.Listener
 	fallback, usage string
@@ -38,14 +37,14 @@ var (
 )
 
 func (s *listenerSettings) addFlags(flags *pflag.FlagSet) {
-	const reserved = "reserved: this release opens no such `port`"
 	s.ports = []portFlag{
 		{node.Listener{Name: node.Kafka, Protocol: node.Kafka}, "9092", "`port` for Kafka without TLS; open only with --dev or when set"},
 		{node.Listener{Name: node.KafkaTLS, Protocol: node.Kafka, TLS: true}, "9093", "`port` for Kafka over TLS"},
 		{node.Listener{Name: node.HTTP, Protocol: node.HTTP}, "8080", "`port` for HTTP; open only with --dev or when set"},
 		{node.Listener{Name: node.HTTPS, Protocol: node.HTTP, TLS: true}, "8443", "`port` for HTTPS"},
-		{node.Listener{Name: "amqp"}, "off", reserved},
-		{node.Listener{Name: "amqp_tls"}, "off", reserved},
+		{node.Listener{Name: node.AMQP, Protocol: node.AMQP}, "5672", "`port` for AMQP without TLS; open only with --dev or when set"},
+		{node.Listener{Name: node.AMQPTLS, Protocol: node.AMQP, TLS: true}, "5671", "`port` for AMQP over TLS"},
+		{node.Listener{Name: node.Health, Protocol: node.Health}, "5300", "`port` for the probes alone; open only with the emulator's Config.json or when set"},
 		{node.Listener{Name: node.Cluster, Protocol: node.Cluster, TLS: true}, strconv.Itoa(defaultClusterPort), "`port` for other nodes; open only with --cluster-secret-file"},
 	}
 	for i, p := range s.ports {
@@ -62,13 +61,12 @@ func (s *listenerSettings) apply(flags *pflag.FlagSet, config *node.Config) erro
 	for _, p := range s.ports {
 		switch {
 		case p.Port == portOff:
-		case p.Protocol == "":
-			config.Logger.Warn("this release opens no such listener, so the setting has no effect", "setting", p.flagName())
 		case p.Protocol == node.Cluster && config.ClusterSecret == nil:
 			if flags.Changed(p.flagName()) {
 				config.Logger.Warn("the cluster port opens only with cluster-secret-file", "setting", p.flagName())
 			}
-		case p.TLS || config.Dev || flags.Changed(p.flagName()):
+		case p.Protocol == node.Health && config.Hubs == nil && !flags.Changed(p.flagName()):
+		case p.TLS || p.Protocol == node.Health || config.Dev || flags.Changed(p.flagName()):
 			config.Listeners = append(config.Listeners, p.Listener)
 		}
 	}
@@ -194,7 +192,7 @@ func warnOfExposure(config node.Config) {
 		return
 	}
 	for _, l := range config.Listeners {
-		if !l.TLS {
+		if !l.TLS && l.Protocol != node.Health {
 			log.Warn("credentials and events cross the network unencrypted on this listener", "listener", l.Name, "bind", config.Bind)
 		}
 	}

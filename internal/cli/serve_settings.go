@@ -25,7 +25,7 @@ type serveSettings struct {
 func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.BoolVar(&s.config.Dev, "dev", false, "open the plain ports, admit anonymous clients and create topics on first use")
-	flags.StringVar(&s.file, "config", "", "YAML or JSON `file` of settings, named as the flags are")
+	flags.StringVar(&s.file, "config", "", "YAML or JSON `file` of settings, named as the flags are, or the Event Hubs emulator's Config.json")
 	addParsed(flags, &s.config.Bind, parseBind, "bind", "127.0.0.1", "`IP` address to listen on")
 	s.listeners.addFlags(flags)
 	flags.StringVar(&s.config.TLSCert, "tls-cert", "", "PEM `file` with the certificate chain, in place of the local authority's")
@@ -44,7 +44,7 @@ func (s *serveSettings) resolve(flags *pflag.FlagSet, environ []string, log io.W
 		return node.Config{}, err
 	}
 	if s.file != "" {
-		if err := applyFile(flags, s.file); err != nil {
+		if err := applyFile(flags, s.file, &s.config.Hubs); err != nil {
 			return node.Config{}, err
 		}
 	}

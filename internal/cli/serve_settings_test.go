@@ -53,10 +53,10 @@ func (c settingsCase) expect(t *testing.T, want string) {
 }
 
 func TestPlainPortsOpenOnlyWithDevOrWhenSet(t *testing.T) {
-	settingsCase{}.expect(t, `caudal-data dev=false 127.0.0.1 256MiB "" kafka_tls:9093 https:8443`)
-	settingsCase{args: "--dev"}.expect(t, `caudal-data dev=true 127.0.0.1 256MiB "" kafka:9092 kafka_tls:9093 http:8080 https:8443`)
+	settingsCase{}.expect(t, `caudal-data dev=false 127.0.0.1 256MiB "" kafka_tls:9093 https:8443 amqp_tls:5671`)
+	settingsCase{args: "--dev"}.expect(t, `caudal-data dev=true 127.0.0.1 256MiB "" kafka:9092 kafka_tls:9093 http:8080 https:8443 amqp:5672 amqp_tls:5671`)
 	settingsCase{args: "--kafka-port 1 --kafka-port 9092", file: "http-port: 0"}.
-		expect(t, `caudal-data dev=false 127.0.0.1 256MiB "" kafka:9092 kafka_tls:9093 http:0 https:8443`)
+		expect(t, `caudal-data dev=false 127.0.0.1 256MiB "" kafka:9092 kafka_tls:9093 http:0 https:8443 amqp_tls:5671`)
 }
 
 func TestEverySpellingGivesTheSameSettings(t *testing.T) {
@@ -76,39 +76,39 @@ func TestEverySpellingGivesTheSameSettings(t *testing.T) {
 		{file: yaml, environ: "HOME=/ CAUDAL_CONNECTION_STRING=x CAUDAL_CA_FILE=x CAUDAL_TEST_SEED=1 CAUDAL_SERVICE_HOST=10.0.0.1 " +
 			"CAUDAL_SERVICE_PORT_KAFKA=9093 CAUDAL_PORT=tcp://10.0.0.1:9093 CAUDAL_PORT_9093_TCP_ADDR=10.0.0.1 CAUDAL_KAFKA_PORT=tcp://10.0.0.2:9092"},
 	} {
-		c.expect(t, `d dev=true ::1 1024MiB "a.example" kafka:9092 kafka_tls:9093@[::1]:1 https:8443 inside:29092`)
+		c.expect(t, `d dev=true ::1 1024MiB "a.example" kafka:9092 kafka_tls:9093@[::1]:1 https:8443 amqp:5672 amqp_tls:5671 inside:29092`)
 	}
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for c, want := range map[settingsCase]string{
-		{environ: "CAUDAL_PORT=9092"}:                           "unknown setting CAUDAL_PORT",
-		{environ: "CAUDAL_KAFKA_PORT=65536"}:                    `bad value "65536" for CAUDAL_KAFKA_PORT`,
-		{environ: "CAUDAL_CONFIG=missing.yaml"}:                 "missing.yaml",
-		{file: "kafka-prot: 1"}:                                 `unknown setting "kafka-prot"`,
-		{file: "kafka: {port: 1}"}:                              `unknown setting "kafka"`,
-		{file: "config: other.yaml"}:                            `unknown setting "config"`,
-		{file: "dev: true\nDEV: false"}:                         `both "DEV" and "dev"`,
-		{file: "dev: true\ndev: false"}:                         "line 2",
-		{file: "bind:"}:                                         "bad value for bind",
-		{file: "data-dir: 1.10"}:                                "put it in quotes",
-		{file: "http-port: [1, 2]"}:                             "takes a single value",
-		{file: "memory: 1,5GB"}:                                 `bad value "1,5GB" for memory`,
-		{file: "peers: [a, 'b:x']"}:                             `bad value "b:x" for peers`,
-		{args: "--memory 256"}:                                  "at least 32MiB",
-		{args: "--memory 0"}:                                    "at least 32MiB",
-		{args: "--default-partitions 0"}:                        "--default-partitions",
-		{args: "--default-partitions 10001"}:                    "--default-partitions",
-		{args: "--bind example.com"}:                            "want an IP address",
-		{args: "--single-endpoint a:0"}:                         "want HOST or HOST:PORT",
-		{args: "--kafka-tls-port off --https-port off"}:         "every port is off",
-		{args: "--advertise a.example:9093"}:                    "a port goes with a listener",
-		{args: "--advertise 0.0.0.0"}:                           "clients cannot connect to 0.0.0.0",
-		{args: "--advertise a --advertise b"}:                   "advertised already",
-		{args: "--advertise kafak=a:1"}:                         "no listener is named kafak",
-		{args: "--advertise https=a:0"}:                         "port from 1 to 65535",
-		{args: "--kafka-listener 29092"}:                        "want NAME=PORT",
-		{args: "--kafka-listener a=1 --kafka-tls-listener a=2"}: "another listener is named a",
+		{environ: "CAUDAL_PORT=9092"}:                                       "unknown setting CAUDAL_PORT",
+		{environ: "CAUDAL_KAFKA_PORT=65536"}:                                `bad value "65536" for CAUDAL_KAFKA_PORT`,
+		{environ: "CAUDAL_CONFIG=missing.yaml"}:                             "missing.yaml",
+		{file: "kafka-prot: 1"}:                                             `unknown setting "kafka-prot"`,
+		{file: "kafka: {port: 1}"}:                                          `unknown setting "kafka"`,
+		{file: "config: other.yaml"}:                                        `unknown setting "config"`,
+		{file: "dev: true\nDEV: false"}:                                     `both "DEV" and "dev"`,
+		{file: "dev: true\ndev: false"}:                                     "line 2",
+		{file: "bind:"}:                                                     "bad value for bind",
+		{file: "data-dir: 1.10"}:                                            "put it in quotes",
+		{file: "http-port: [1, 2]"}:                                         "takes a single value",
+		{file: "memory: 1,5GB"}:                                             `bad value "1,5GB" for memory`,
+		{file: "peers: [a, 'b:x']"}:                                         `bad value "b:x" for peers`,
+		{args: "--memory 256"}:                                              "at least 32MiB",
+		{args: "--memory 0"}:                                                "at least 32MiB",
+		{args: "--default-partitions 0"}:                                    "--default-partitions",
+		{args: "--default-partitions 10001"}:                                "--default-partitions",
+		{args: "--bind example.com"}:                                        "want an IP address",
+		{args: "--single-endpoint a:0"}:                                     "want HOST or HOST:PORT",
+		{args: "--kafka-tls-port off --amqp-tls-port off --https-port off"}: "every port is off",
+		{args: "--advertise a.example:9093"}:                                "a port goes with a listener",
+		{args: "--advertise 0.0.0.0"}:                                       "clients cannot connect to 0.0.0.0",
+		{args: "--advertise a --advertise b"}:                               "advertised already",
+		{args: "--advertise kafak=a:1"}:                                     "no listener is named kafak",
+		{args: "--advertise https=a:0"}:                                     "port from 1 to 65535",
+		{args: "--kafka-listener 29092"}:                                    "want NAME=PORT",
+		{args: "--kafka-listener a=1 --kafka-tls-listener a=2"}:             "another listener is named a",
 	} {
 		if _, _, err := c.resolve(t); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v; want %s", c, err, want)

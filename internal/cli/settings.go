@@ -13,6 +13,8 @@ import (
 	"github.com/knadh/koanf/providers/rawbytes"
 	"github.com/knadh/koanf/v2"
 	"github.com/spf13/pflag"
+
+	"caudal/internal/node"
 )
 
 // The flags are the one list of settings. Variables and the configuration
@@ -71,8 +73,8 @@ func applyVariables(flags *pflag.FlagSet, environ []string) error {
 	return nil
 }
 
-// applyFile fills the flags from a YAML or JSON file.
-func applyFile(flags *pflag.FlagSet, path string) error {
+// applyFile fills the flags from a YAML or JSON file, and the hubs from the emulator's part of it.
+func applyFile(flags *pflag.FlagSet, path string, hubs *[]node.Hub) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return fmt.Errorf("read the configuration: %w", err)
@@ -82,6 +84,9 @@ func applyFile(flags *pflag.FlagSet, path string) error {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
 	settings, spelling := k.Raw(), make(map[*pflag.Flag]string)
+	if *hubs, err = takeEmulatorHubs(settings); err != nil {
+		return fmt.Errorf("read %s: %w", path, err)
+	}
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		flag := findSetting(flags, key)
 		if flag == nil || flag.Name == "config" {

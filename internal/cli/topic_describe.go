@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
+	"net/http"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -88,12 +88,8 @@ func (c *client) topicConfigs(ctx context.Context, name string) ([]kadm.Config, 
 }
 
 func (c *client) addSizes(ctx context.Context, d *topicDescription) error {
-	var session admin.Session
-	if err := c.get(ctx, "/session", &session); err != nil {
-		return err
-	}
 	var topic admin.Topic
-	if err := c.get(ctx, "/namespaces/"+url.PathEscape(session.Namespace)+"/topics/"+url.PathEscape(d.Name), &topic); err != nil {
+	if err := c.callIn(ctx, d.Name, http.MethodGet, "", nil, &topic); err != nil {
 		return err
 	}
 	for i := range min(len(topic.Partitions), len(d.PartitionDetails)) {

@@ -36,6 +36,8 @@ type Config struct {
 	// Advertise is the host that clients are sent to, for listeners that name
 	// none. It is Bind unless set, or this machine's name if Bind is a wildcard.
 	Advertise string
+	// Hubs are created at the start. Unless it is nil, Dev lets Event Hubs clients create no others.
+	Hubs []Hub
 	// Listeners is StandardListeners if nil.
 	Listeners []Listener
 	// TLSCert and TLSKey are PEM files on the real disk. Without them the node

@@ -15,6 +15,8 @@ import (
 // InfoFile appears in the data folder once every listener is serving.
 const InfoFile = "node.json"
 
+const usualAMQPTLSPort = 5671
+
 // Info is the content of InfoFile: how a program on this machine reaches the node.
 type Info struct {
 	NodeID int32 `json:"node_id"`
@@ -114,9 +116,19 @@ func (n *Node) refreshInfo() {
 func (n *Node) endpoint() access.ConnectionString {
 	_, hasPlain := n.findPort(Kafka, false)
 	_, hasTLS := n.findPort(Kafka, true)
+	if !hasPlain && !hasTLS {
+		_, hasPlain = n.findPort(AMQP, false)
+		_, hasTLS = n.findPort(AMQP, true)
+	}
 	s := access.ConnectionString{Host: "localhost", Emulator: hasPlain && (n.config.Dev || !hasTLS)}
 	if p, ok := n.findPort(HTTP, !s.Emulator); ok {
 		s.Host, s.HTTPPort = p.AdvertisedHost, p.AdvertisedPort
+	}
+	if p, ok := n.findPort(AMQP, !s.Emulator); ok {
+		// With TLS, the Go SDK fails on an Endpoint that names a port, even the usual one.
+		if s.Host = p.AdvertisedHost; !p.TLS || p.AdvertisedPort != usualAMQPTLSPort {
+			s.Port = p.AdvertisedPort
+		}
 	}
 	if p, ok := n.findPort(Kafka, !s.Emulator); ok {
 		s.Host, s.KafkaPort = p.AdvertisedHost, p.AdvertisedPort

@@ -16,6 +16,10 @@ const (
 	KafkaTLS = "kafka_tls"
 	HTTP     = "http"
 	HTTPS    = "https"
+	AMQP     = "amqp"
+	AMQPTLS  = "amqp_tls"
+	// Health answers only the probes, where the Event Hubs emulator does. It is not among the StandardListeners.
+	Health = "health"
 	// Cluster is for other nodes, and not among the StandardListeners.
 	Cluster = "cluster"
 )
@@ -25,7 +29,7 @@ var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 // Listener is a port to open.
 type Listener struct {
 	Name string
-	// Protocol is Kafka, HTTP or Cluster.
+	// Protocol is Kafka, HTTP, AMQP, Health or Cluster.
 	Protocol string
 	TLS      bool
 	// Port is any free port if 0.
@@ -38,13 +42,15 @@ type Listener struct {
 	SingleEndpoint bool
 }
 
-// StandardListeners returns Kafka and HTTP, plain and over TLS, on free ports.
+// StandardListeners returns Kafka, HTTP and AMQP, plain and over TLS, on free ports.
 func StandardListeners() []Listener {
 	return []Listener{
 		{Name: Kafka, Protocol: Kafka},
 		{Name: KafkaTLS, Protocol: Kafka, TLS: true},
 		{Name: HTTP, Protocol: HTTP},
 		{Name: HTTPS, Protocol: HTTP, TLS: true},
+		{Name: AMQP, Protocol: AMQP},
+		{Name: AMQPTLS, Protocol: AMQP, TLS: true},
 	}
 }
 

@@ -48,9 +48,10 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n := &Node{config: config}
 	n.close = sync.OnceValue(n.unwind)
+	createHubs := func() error { return n.createHubs(ctx) }
 	openCluster := func() error { return n.openCluster(ctx) }
 	for _, step := range []func() error{
-		n.claimFolder, n.listen, n.loadIdentity, openCluster, n.openBroker, n.serve, n.publishInfo, n.handOverOnClose,
+		n.claimFolder, n.listen, n.loadIdentity, openCluster, n.openBroker, createHubs, n.serve, n.publishInfo, n.handOverOnClose,
 	} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.Close())
@@ -85,6 +86,7 @@ func (n *Node) openBroker() error {
 
 	n.broker = broker.New(broker.Options{
 		Cluster: n.cluster, Groups: groups, PeerMemory: c.Memory / 8, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
+		ListedHubsOnly: c.Hubs != nil,
 	})
 	return nil
 }

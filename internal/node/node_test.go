@@ -54,7 +54,7 @@ func TestInfoFileIsPrivateAndTrue(t *testing.T) {
 		t.Fatal(err)
 	}
 	n := start(t, node.Config{DataDir: dir})
-	if info := must(node.ReadInfo(dir)); !reflect.DeepEqual(info, n.Info()) || len(info.Listeners) != 4 {
+	if info := must(node.ReadInfo(dir)); !reflect.DeepEqual(info, n.Info()) || len(info.Listeners) != len(node.StandardListeners()) {
 		t.Errorf("node.json holds %+v; the node says %+v", info, n.Info())
 	}
 	for name, want := range map[string]fs.FileMode{dir: 0o700, filepath.Join(dir, node.InfoFile): 0o600, n.Info().CAFile: 0o600} {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"caudal/internal/endpoint/admin"
+	"caudal/internal/endpoint/amqp"
 	"caudal/internal/endpoint/kafka"
 	"caudal/internal/memory"
 )
@@ -19,17 +20,20 @@ const drainTimeout = 3 * time.Second
 // serve hands each port to its endpoint.
 func (n *Node) serve() error {
 	c := n.config
-	kafkaServer := kafka.NewServer(kafka.Options{Broker: n.broker, Budget: memory.NewBudget(c.Memory / 2), Logger: c.Logger})
+	budget := memory.NewBudget(c.Memory / 2)
+	amqpServer := amqp.NewServer(amqp.Options{Broker: n.broker, Budget: budget, Logger: c.Logger})
+	probes := admin.NewProbeServer(admin.Options{Health: n.Err, Ready: n.notReady, Logger: c.Logger})
+	kafkaServer := kafka.NewServer(kafka.Options{Broker: n.broker, Budget: budget, Logger: c.Logger})
 	httpServer := admin.NewServer(admin.Options{
-		Broker: n.broker, Node: n.describe(), Hosts: n.ownHosts(), Endpoint: n.endpoint(),
+		Broker: n.broker, Node: n.describe(), Hosts: n.ownHosts(), Endpoint: n.endpoint(), Routes: n.hubRoutes(amqpServer),
 		Health: n.Err, Ready: n.notReady, KeyRenewed: n.refreshInfo, Logger: c.Logger,
 	})
 
 	var serving sync.WaitGroup
 	n.onClose(func() error { serving.Wait(); return nil })
 	// HTTP closes last, so that /ready can tell of the drain.
-	n.drainOnClose(HTTP, httpServer.Shutdown)
-	n.drainOnClose(Kafka, kafkaServer.Shutdown)
+	n.drainOnClose(map[string]shutdown{HTTP: httpServer.Shutdown, Health: probes.Shutdown})
+	n.drainOnClose(map[string]shutdown{Kafka: kafkaServer.Shutdown, AMQP: amqpServer.Shutdown})
 
 	for _, p := range n.ports {
 		if p.Protocol == Cluster {
@@ -41,9 +45,14 @@ func (n *Node) serve() error {
 		}
 		serving.Go(func() {
 			var err error
-			if p.Protocol == HTTP {
+			switch p.Protocol {
+			case HTTP:
 				err = httpServer.Serve(p.socket, secure)
-			} else {
+			case Health:
+				err = probes.Serve(p.socket, secure)
+			case AMQP:
+				err = amqpServer.Serve(p.socket, secure)
+			default:
 				err = kafkaServer.Serve(p.socket, kafka.Listener{
 					Name: p.Name, Host: p.AdvertisedHost, Port: p.AdvertisedPort, TLS: secure, SingleEndpoint: p.SingleEndpoint,
 				})
@@ -58,15 +67,23 @@ func (n *Node) serve() error {
 	return nil
 }
 
-// drainOnClose shuts an endpoint down when the node closes. A client that is
-// too slow for that loses only its connection, so the node's stop is still clean.
-func (n *Node) drainOnClose(protocol string, shutdown func(context.Context) error) {
+type shutdown func(context.Context) error
+
+// drainOnClose shuts endpoints down, side by side, when the node closes. A client that
+// is too slow for that loses only its connection, so the node's stop is still clean.
+func (n *Node) drainOnClose(byProtocol map[string]shutdown) {
 	n.onClose(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
-		if err := shutdown(ctx); err != nil {
-			n.config.Logger.Warn("closed connections that did not drain", "protocol", protocol, "error", err)
+		var draining sync.WaitGroup
+		for protocol, shutdown := range byProtocol {
+			draining.Go(func() {
+				if err := shutdown(ctx); err != nil {
+					n.config.Logger.Warn("closed connections that did not drain", "protocol", protocol, "error", err)
+				}
+			})
 		}
+		draining.Wait()
 		return nil
 	})
 }

@@ -24,7 +24,7 @@ const (
 )
 
 // freePorts come before the caller's arguments, which therefore override them.
-var freePorts = []string{"--kafka-port=0", "--kafka-tls-port=0", "--http-port=0", "--https-port=0"}
+var freePorts = []string{"--kafka-port=0", "--kafka-tls-port=0", "--http-port=0", "--https-port=0", "--amqp-port=0", "--amqp-tls-port=0"}
 
 // Process is a running `caudal serve`. Only Output may be called concurrently with the other methods.
 type Process struct {

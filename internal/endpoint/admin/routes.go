@@ -52,10 +52,15 @@ func routes() map[string]methods {
 	return all
 }
 
-func (s *Server) newMux() *http.ServeMux {
+func (s *Server) newProbeMux() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /health", probe(s.options.Health))
 	mux.Handle("GET /ready", probe(s.options.Ready))
+	return mux
+}
+
+func (s *Server) newMux() *http.ServeMux {
+	mux := s.newProbeMux()
 	for path, byMethod := range routes() {
 		mux.HandleFunc(Prefix+path, func(w http.ResponseWriter, r *http.Request) {
 			body, err := s.call(w, r, byMethod)

@@ -56,9 +56,16 @@ type Server struct {
 
 // NewServer returns a server that has no listener yet.
 func NewServer(options Options) *Server {
+	s := NewProbeServer(options)
+	s.http.Handler = s.newMux()
+	return s
+}
+
+// NewProbeServer returns a server of the probes alone. It needs only Health, Ready and Logger.
+func NewProbeServer(options Options) *Server {
 	s := &Server{options: options}
 	s.http = &http.Server{
-		Handler:        s.newMux(),
+		Handler:        s.newProbeMux(),
 		MaxHeaderBytes: maxHeader,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,

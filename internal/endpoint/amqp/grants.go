@@ -122,7 +122,7 @@ func (c *conn) renew(audience access.Entity, token string) {
 				continue
 			}
 			// A token without the link's right may be meant for another link.
-			if auth, err := c.byToken(token, l.address.entity)(); err == nil && auth.MayUseHub(l.operation(), l.address.entity.Topic) {
+			if auth, err := c.byToken(token, l.address.entity)(); err == nil && auth.May(l.operation(), auth.Spelling(l.address.entity.Topic)) {
 				l.auth.Store(auth)
 			}
 		}
