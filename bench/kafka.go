@@ -37,11 +37,17 @@ func (c *contest) startKafka(dir string) error {
 	}
 	s := &server{name: kafkaName, stop: func() error { return peer("stop") }}
 	s.start = func() (began time.Time, err error) {
-		if err := peer("start", promptDeletion...); err != nil {
+		if err := peer("start", append([]string{strconv.Itoa(c.nodes)}, promptDeletion...)...); err != nil {
 			return began, err
 		}
-		s.pid, began, err = kafkaProcess(dir)
-		return began, err
+		return c.findKafkaProcesses(s, dir)
+	}
+	s.kill = func(node int) error {
+		process, err := os.FindProcess(s.pids[node])
+		if err != nil {
+			return err
+		}
+		return process.Kill()
 	}
 	if _, err := s.start(); err != nil {
 		return err
@@ -55,43 +61,53 @@ func logTail(dir string) []byte {
 	return out[max(0, len(out)-2000):]
 }
 
-// kafkaProcess reads the pid file, which the script writes as the JVM begins.
-func kafkaProcess(dir string) (pid int, began time.Time, err error) {
-	name := filepath.Join(dir, "1", "pid")
-	info, err := os.Stat(name)
-	if err != nil {
-		return 0, began, fmt.Errorf("find the Kafka in %s: %w", dir, err)
+// findKafkaProcesses reads the pid files, which the script writes as each JVM begins.
+func (c *contest) findKafkaProcesses(s *server, dir string) (began time.Time, _ error) {
+	s.pids = make([]int, c.nodes)
+	for i := range slices.Backward(s.pids) {
+		name := filepath.Join(dir, strconv.Itoa(i+1), "pid")
+		info, err := os.Stat(name)
+		if err != nil {
+			return began, fmt.Errorf("find the Kafka in %s: %w", dir, err)
+		}
+		text, err := os.ReadFile(name)
+		if err == nil {
+			s.pids[i], err = strconv.Atoi(strings.TrimSpace(string(text)))
+		}
+		if began = info.ModTime(); err != nil {
+			return began, err
+		}
 	}
-	text, err := os.ReadFile(name)
-	if err != nil {
-		return 0, began, err
-	}
-	pid, err = strconv.Atoi(strings.TrimSpace(string(text)))
-	return pid, info.ModTime(), err
+	return began, nil
 }
 
 var kafkaListeners = regexp.MustCompile(`(?m)^listeners=PLAINTEXT://([^,]+),SASL_SSL://([^,]+)`)
 
-// findKafka enters the node that runs in a kafka-peer folder into the contest.
+// findKafka enters the nodes that run in a kafka-peer folder into the contest.
 func (c *contest) findKafka(s *server, dir string) (err error) {
 	c.servers = append(c.servers, s)
-	if s.pid, _, err = kafkaProcess(dir); err != nil {
+	if _, err := c.findKafkaProcesses(s, dir); err != nil {
 		return err
 	}
-	if _, err := readUsage(s.pid); err != nil {
+	if _, err := s.usage(); err != nil {
 		return fmt.Errorf("the Kafka in %s is not running: %w", dir, err)
 	}
-	properties, err := os.ReadFile(filepath.Join(dir, "1", "server.properties"))
-	if err != nil {
+	for i := range c.nodes {
+		properties, err := os.ReadFile(filepath.Join(dir, strconv.Itoa(i+1), "server.properties"))
+		if err != nil {
+			return err
+		}
+		listeners := kafkaListeners.FindStringSubmatch(string(properties))
+		if listeners == nil {
+			return errors.New("the listeners in server.properties are not those of kafka-peer")
+		}
+		s.addresses, s.tlsAddresses = append(s.addresses, listeners[1]), append(s.tlsAddresses, listeners[2])
+	}
+	s.awaitDeletion = func(ctx context.Context, topic string) (err error) {
+		for i := range c.nodes {
+			err = errors.Join(err, awaitNoFolder(ctx, filepath.Join(dir, strconv.Itoa(i+1), "data"), topic+"-"))
+		}
 		return err
-	}
-	listeners := kafkaListeners.FindStringSubmatch(string(properties))
-	if listeners == nil {
-		return errors.New("the listeners in server.properties are not those of kafka-peer")
-	}
-	s.address, s.tlsAddress = listeners[1], listeners[2]
-	s.awaitDeletion = func(ctx context.Context, topic string) error {
-		return awaitNoFolder(ctx, filepath.Join(dir, "1", "data"), topic+"-")
 	}
 	s.login, err = saslOverTLS(filepath.Join(dir, "ca.pem"), "peer", "peer")
 	return err

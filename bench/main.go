@@ -1,6 +1,7 @@
 // Command bench measures Caudal beside Apache Kafka, with one load generator:
 //
 //	go run ./bench
+//	go run ./bench --nodes 3
 //
 // It needs Linux, about 20 GB of disk, and what scripts/kafka-peer needs. Both
 // servers stay up and take turns in short rounds, so that a noisy machine slows

@@ -22,11 +22,11 @@ const (
 )
 
 func (s settings) roundLimit() load.Limit {
-	return load.Limit{Time: s.round, Bytes: diskBudget / int64(2*(s.rounds+1))}
+	return load.Limit{Time: s.round, Bytes: diskBudget / int64(2*(s.rounds+1)*s.nodes)}
 }
 
 func (s settings) backlog() int64 {
-	return int64(min(s.round.Seconds()*backlogPerSecond, diskBudget/4))
+	return int64(min(s.round.Seconds()*backlogPerSecond, diskBudget/4) / float64(s.nodes))
 }
 
 // A race runs one workload on every server in turn.
@@ -126,7 +126,7 @@ func (r race) warm(ctx context.Context, c *contest, s *server) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, closeLanes(ctx, l)) }()
-	left := load.Limit{Time: c.warmUp, Bytes: diskBudget * 2 / 3}
+	left := load.Limit{Time: c.warmUp * time.Duration(c.nodes), Bytes: diskBudget * 2 / 3 / int64(c.nodes)}
 	if !r.smallEvents {
 		left.Time /= 3
 	}
@@ -146,15 +146,18 @@ type sample struct {
 	// server has the CPU and disk writes of the round alone.
 	server    usage
 	clientCPU time.Duration
+	// elections are counted on a cluster only.
+	elections int64
 }
 
 func (l lane) round(ctx context.Context, limit load.Limit) (sample, error) {
 	runtime.GC()
-	if err := errors.Join(syncDisks(ctx), resetPeak(l.server.pid)); err != nil {
+	if err := errors.Join(syncDisks(ctx), l.server.resetPeaks()); err != nil {
 		return sample{}, err
 	}
+	epochsBefore, epochsErr := l.epochs(ctx)
 	serverBefore, clientBefore, err := l.usages()
-	if err != nil {
+	if err = errors.Join(err, epochsErr); err != nil {
 		return sample{}, err
 	}
 	result, err := l.Run(ctx, limit)
@@ -171,11 +174,19 @@ func (l lane) round(ctx context.Context, limit load.Limit) (sample, error) {
 	}
 	server.cpu -= serverBefore.cpu
 	server.written -= serverBefore.written
-	return sample{result, server, client.cpu - clientBefore.cpu}, l.Verify(ctx)
+	epochs, err := l.epochs(ctx)
+	return sample{result, server, client.cpu - clientBefore.cpu, epochs - epochsBefore}, errors.Join(err, l.Verify(ctx))
+}
+
+func (l lane) epochs(ctx context.Context) (int64, error) {
+	if len(l.server.pids) == 1 {
+		return 0, nil
+	}
+	return l.Epochs(ctx)
 }
 
 func (l lane) usages() (server, client usage, err error) {
-	server, serverErr := readUsage(l.server.pid)
+	server, serverErr := l.server.usage()
 	client, clientErr := readUsage(os.Getpid())
 	return server, client, errors.Join(serverErr, clientErr)
 }
@@ -205,6 +216,9 @@ func (r race) record(to *section, from *server, s sample) {
 	add("client CPU, µs/event", nil, s.clientCPU.Seconds()*1e6/events)
 	add("disk writes, B/event", nil, float64(s.server.written)/events)
 	add("peak memory, MB", underHalf, float64(s.server.peak)/1e6)
+	if len(from.pids) > 1 {
+		add("elections", neverAny, float64(s.elections))
+	}
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }

@@ -12,6 +12,7 @@ import (
 
 type report struct {
 	Cores        int       `json:"cores"`
+	Nodes        int       `json:"nodes"`
 	Go           string    `json:"go"`
 	Rounds       int       `json:"rounds"`
 	RoundSeconds float64   `json:"round_seconds"`
@@ -24,7 +25,7 @@ type section struct {
 	Figures     []*figure `json:"figures"`
 }
 
-// A figure has a ratio and a verdict only if both servers were measured.
+// A figure has a ratio only if both servers were measured.
 type figure struct {
 	Name   string   `json:"name"`
 	Caudal series   `json:"caudal"`
@@ -40,7 +41,7 @@ type series struct {
 }
 
 func newReport(s settings) *report {
-	return &report{Cores: runtime.NumCPU(), Go: runtime.Version(), Rounds: s.rounds, RoundSeconds: s.round.Seconds()}
+	return &report{Cores: runtime.NumCPU(), Nodes: s.nodes, Go: runtime.Version(), Rounds: s.rounds, RoundSeconds: s.round.Seconds()}
 }
 
 // add takes one round's value of a figure. The goal may be nil.
@@ -58,10 +59,17 @@ func (s *section) add(name string, goal *target, server string, value float64) {
 	f.Ratio, f.Target, f.Met = nil, "", nil
 	if f.Kafka.Median > 0 {
 		f.Ratio = new(f.Caudal.Median / f.Kafka.Median)
-		if goal != nil {
-			f.Target, f.Met = goal.text, new(goal.met(*f.Ratio))
-		}
 	}
+	if goal != nil && goal.own != nil && len(f.Caudal.Rounds) > 0 {
+		f.Target, f.Met = goal.text, new(goal.own(f.Caudal))
+	} else if goal != nil && goal.met != nil && f.Ratio != nil {
+		f.Target, f.Met = goal.text, new(goal.met(*f.Ratio))
+	}
+}
+
+// addOwn is add for a figure that only Caudal has.
+func (s *section) addOwn(name string, goal *target, value float64) {
+	s.add(name, goal, caudalName, value)
 }
 
 func (s *series) add(value float64) {
@@ -72,6 +80,9 @@ func (s *series) add(value float64) {
 
 func (r *report) printHeading(out io.Writer) {
 	fmt.Fprintf(out, "%d cores, %s. Medians of %d rounds of up to %g s, with the lowest and highest round.\n", r.Cores, r.Go, r.Rounds, r.RoundSeconds)
+	if r.Nodes > 1 {
+		fmt.Fprintf(out, "Each server has %d nodes and three copies. CPU, disk writes and memory are sums over the nodes.\n", r.Nodes)
+	}
 	fmt.Fprintln(out, "Ratios are Caudal's median over Kafka's. Only Caudal syncs before it acknowledges.")
 }
 

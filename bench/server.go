@@ -9,10 +9,13 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"caudal/test/harness"
 )
 
 const (
@@ -22,12 +25,14 @@ const (
 
 // A server is one of the two contestants.
 type server struct {
-	name       string
-	address    string
-	tlsAddress string
-	login      []kgo.Opt
-	pid        int
-	// stop and start are nil for a server that someone else runs. Start returns when the process began.
+	name string
+	// These have an element for each node.
+	addresses, tlsAddresses []string
+	pids                    []int
+	login                   []kgo.Opt
+	kill                    func(node int) error
+	// stop and start are nil for a server that someone else runs. start starts the nodes
+	// that do not run, and returns when the first process began.
 	stop  func() error
 	start func() (time.Time, error)
 	// awaitDeletion is set if the server removes a deleted topic's files later.
@@ -38,9 +43,9 @@ type server struct {
 
 func (s *server) endpoint(useTLS bool) []kgo.Opt {
 	if useTLS {
-		return append([]kgo.Opt{kgo.SeedBrokers(s.tlsAddress)}, s.login...)
+		return append([]kgo.Opt{kgo.SeedBrokers(s.tlsAddresses...)}, s.login...)
 	}
-	return []kgo.Opt{kgo.SeedBrokers(s.address)}
+	return []kgo.Opt{kgo.SeedBrokers(s.addresses...)}
 }
 
 func saslOverTLS(caFile, user, password string) ([]kgo.Opt, error) {
@@ -61,12 +66,23 @@ func saslOverTLS(caFile, user, password string) ([]kgo.Opt, error) {
 // A contest is the running servers, and how to measure them.
 type contest struct {
 	settings
+	// work is the folder that holds the servers' data and Caudal's binary.
+	work, binary string
+	// Caudal comes first.
 	servers []*server
 }
 
-func (c *contest) startServers(dir string) error {
+func (c *contest) startServers(dir string) (err error) {
 	log.Print("building and starting Caudal")
-	if err := c.startCaudal(dir); err != nil || c.caudalOnly {
+	c.work = dir
+	if c.binary, err = harness.Build(dir); err != nil {
+		return err
+	}
+	caudal, err := c.startCaudal(filepath.Join(dir, "caudal-data"), c.nodes)
+	if caudal != nil {
+		c.servers = append(c.servers, caudal)
+	}
+	if err != nil || c.caudalOnly {
 		return err
 	}
 	if c.kafkaDir != "" {

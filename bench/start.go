@@ -63,7 +63,7 @@ func (c *contest) measureRestarts(ctx context.Context, result *section, contents
 			if err := pause(ctx, c.round); err != nil {
 				return err
 			}
-			idle, err := readUsage(s.pid)
+			idle, err := s.usage()
 			if err != nil {
 				return err
 			}
@@ -88,7 +88,7 @@ func (s *server) restart(ctx context.Context, partitions map[string]int32) (time
 		return err
 	})
 	group.Go(func() (err error) {
-		ready, err = probe(ctx, s.address, partitions)
+		ready, err = probe(ctx, s.addresses[0], partitions)
 		return err
 	})
 	err := group.Wait()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -49,9 +50,33 @@ func readUsage(pid int) (usage, error) {
 	return u, err
 }
 
-// resetPeak lowers the process's peak memory to what it holds now.
-func resetPeak(pid int) error {
-	return os.WriteFile(procFile(pid, "clear_refs"), []byte("5"), 0)
+// usages has an element for each node.
+func (s *server) usages() (all []usage, _ error) {
+	for _, pid := range s.pids {
+		u, err := readUsage(pid)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, u)
+	}
+	return all, nil
+}
+
+// usage is the sum over the nodes.
+func (s *server) usage() (sum usage, _ error) {
+	all, err := s.usages()
+	for _, u := range all {
+		sum = usage{sum.cpu + u.cpu, sum.written + u.written, sum.resident + u.resident, sum.peak + u.peak}
+	}
+	return sum, err
+}
+
+// resetPeaks lowers each node's peak memory to what it holds now.
+func (s *server) resetPeaks() (err error) {
+	for _, pid := range s.pids {
+		err = errors.Join(err, os.WriteFile(procFile(pid, "clear_refs"), []byte("5"), 0))
+	}
+	return err
 }
 
 func procFile(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }

@@ -42,10 +42,18 @@ func (g *Generator) stored(ctx context.Context) (int64, error) {
 
 // awaitLeaders is for Kafka, which confirms a topic before its partitions serve.
 func (g *Generator) awaitLeaders(ctx context.Context) error {
+	return poll(ctx, func(ctx context.Context) error {
+		_, err := g.stored(ctx)
+		return err
+	})
+}
+
+// poll tries until there is no error, or patience has run out.
+func poll(ctx context.Context, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
-		_, err := g.stored(ctx)
+		err := try(ctx)
 		if err == nil {
 			return nil
 		}
