@@ -183,6 +183,7 @@ func spec(t *Topic, p Placement, id replica.ID) partition.Spec {
 			RetentionMs: t.Config.RetentionMs, RetentionBytes: t.Config.RetentionBytes,
 			SegmentBytes: t.Config.SegmentBytes, SegmentMs: t.Config.SegmentMs,
 			AppendTime: t.Config.AppendTime, Essential: t.Namespace == internalNamespace,
+			PriorProducers: t.PriorProducers,
 		},
 	}
 }

@@ -37,6 +37,7 @@ func (c *createTopic) plan(v *View) (edit, error) {
 	if err := v.checkNameIsFree(t.path()); err != nil {
 		return edit{}, err
 	}
+	t.PriorProducers = v.Deleted.priorProducers(t)
 	if err := t.reconfigure(c.Settings); err != nil {
 		return edit{}, err
 	}
@@ -145,5 +146,7 @@ func (d *deleteTopic) plan(v *View) (edit, error) {
 	if err != nil {
 		return edit{}, err
 	}
-	return edit{header: v.header, removeTopic: t, removeRules: slices.Collect(v.Rules(t.Namespace, t.Name))}, nil
+	e := edit{header: v.header, removeTopic: t, removeRules: slices.Collect(v.Rules(t.Namespace, t.Name))}
+	e.header.Deleted = v.Deleted.with(t, v.NextProducer)
+	return e, nil
 }

@@ -38,6 +38,8 @@ type header struct {
 	NextGroup    uint64 `json:"next_group"`
 	NextSerial   uint64 `json:"next_serial"` // of a replica's id
 	NextProducer int64  `json:"next_producer"`
+
+	Deleted deletedTopics `json:"deleted,omitempty"`
 }
 
 // path names a topic, or a rule on a topic or on a namespace.
