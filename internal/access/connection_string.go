@@ -26,8 +26,8 @@ type ConnectionString struct {
 	EntityPath string // unless empty, the only topic that it opens
 	Emulator   bool   // the client must not use TLS
 
-	// These ride along under keys of Caudal's own, which Azure's SDKs ignore, so
-	// that the string alone leads to a node. With Emulator they are the plain
+	// These lead the command line to a node whose AMQP port it cannot ask. Their
+	// keys are Caudal's own, which the Java SDK refuses. With Emulator they are the plain
 	// ports, and otherwise the TLS ones.
 	KafkaPort, HTTPPort int
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"caudal/internal/access"
+	"caudal/internal/endpoint/amqp"
 	"caudal/internal/node"
 )
 
@@ -81,10 +82,10 @@ func (r *remote) locateByString() (s server, err error) {
 	if s.credential, err = access.ParseConnectionString(r.connectionString); err != nil {
 		return server{}, err
 	}
-	kafkaPort, httpPort := 9092, 8080
+	amqpPort, kafkaPort, httpPort := 5672, 9092, 8080
 	var secure *tls.Config
 	if !s.credential.Emulator {
-		kafkaPort, httpPort = 9093, 8443
+		amqpPort, kafkaPort, httpPort = 5671, 9093, 8443
 		if secure, err = trust(r.caFile, ""); err != nil {
 			return server{}, err
 		}
@@ -92,8 +93,36 @@ func (r *remote) locateByString() (s server, err error) {
 	at := func(port int) service {
 		return service{net.JoinHostPort(s.credential.Host, strconv.Itoa(port)), secure}
 	}
-	s.kafka, s.http = at(cmp.Or(s.credential.KafkaPort, kafkaPort)), at(cmp.Or(s.credential.HTTPPort, httpPort))
+	var told amqp.Ports
+	if s.credential.KafkaPort == 0 && s.credential.HTTPPort == 0 {
+		door := at(cmp.Or(s.credential.Port, amqpPort))
+		// Behind a firewall that passes only Kafka's port, the usual ports are still worth a try.
+		if told, err = askPorts(door, r.timeout); err != nil && s.credential.Port != 0 {
+			return server{}, explainConnect(door.address, err)
+		}
+	}
+	s.kafka = at(cmp.Or(s.credential.KafkaPort, int(told.Kafka), kafkaPort))
+	s.http = at(cmp.Or(s.credential.HTTPPort, int(told.HTTP), httpPort))
 	return s, nil
+}
+
+// askPorts learns a node's other ports from its AMQP port.
+func askPorts(door service, timeout time.Duration) (amqp.Ports, error) {
+	const dialTimeout = 3 * time.Second
+	conn, err := net.DialTimeout("tcp", door.address, min(timeout, dialTimeout))
+	if err != nil {
+		return amqp.Ports{}, err
+	}
+	if door.tls != nil {
+		secure := door.tls.Clone()
+		secure.ServerName, _, _ = net.SplitHostPort(door.address)
+		conn = tls.Client(conn, secure)
+	}
+	defer func() { _ = conn.Close() }()
+	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
+		return amqp.Ports{}, err
+	}
+	return amqp.AskPorts(conn)
 }
 
 func (r *remote) locateByFolder() (server, error) {

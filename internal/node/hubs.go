@@ -56,6 +56,13 @@ func (n *Node) createHub(ctx context.Context, hub Hub) error {
 	return err
 }
 
+// otherPorts are what an AMQP port tells of.
+func (n *Node) otherPorts(tls bool) amqp.Ports {
+	kafka, _ := n.findPort(Kafka, tls)
+	web, _ := n.findPort(HTTP, tls)
+	return amqp.Ports{Kafka: uint16(kafka.AdvertisedPort), HTTP: uint16(web.AdvertisedPort)}
+}
+
 // hubRoutes are the paths of Event Hubs on the HTTP ports.
 func (n *Node) hubRoutes(amqpServer *amqp.Server) map[string]http.Handler {
 	own := admin.Hosts(n.ownHosts()).Own

@@ -124,14 +124,16 @@ func (n *Node) endpoint() access.ConnectionString {
 	if p, ok := n.findPort(HTTP, !s.Emulator); ok {
 		s.Host, s.HTTPPort = p.AdvertisedHost, p.AdvertisedPort
 	}
-	if p, ok := n.findPort(AMQP, !s.Emulator); ok {
-		// With TLS, the Go SDK fails on an Endpoint that names a port, even the usual one.
-		if s.Host = p.AdvertisedHost; !p.TLS || p.AdvertisedPort != usualAMQPTLSPort {
-			s.Port = p.AdvertisedPort
-		}
-	}
 	if p, ok := n.findPort(Kafka, !s.Emulator); ok {
 		s.Host, s.KafkaPort = p.AdvertisedHost, p.AdvertisedPort
+	}
+	// The Java SDK refuses a string with those two, so an AMQP port tells of them instead.
+	if p, ok := n.findPort(AMQP, !s.Emulator); ok {
+		s.Host, s.KafkaPort, s.HTTPPort = p.AdvertisedHost, 0, 0
+		// With TLS, the Go SDK fails on an Endpoint that names a port, even the usual one.
+		if !p.TLS || p.AdvertisedPort != usualAMQPTLSPort {
+			s.Port = p.AdvertisedPort
+		}
 	}
 	return s
 }

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"crypto/tls"
 	"errors"
 	"io/fs"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,6 +21,7 @@ import (
 	"go.uber.org/goleak"
 
 	"caudal/internal/access"
+	"caudal/internal/endpoint/amqp"
 	"caudal/internal/node"
 	"caudal/internal/storage/vfs"
 )
@@ -135,6 +138,21 @@ func TestConnectionStringLeadsToOpenPorts(t *testing.T) {
 		c.config.FS, c.config.DataDir = vfs.NewMem(), "/data"
 		n := start(t, c.config)
 		got := must(access.ParseConnectionString(n.Info().ConnectionString))
+		if c.config.Listeners == nil {
+			// The Java SDK refuses a string with other ports than AMQP's.
+			if got.KafkaPort != 0 || got.HTTPPort != 0 {
+				t.Errorf("%s: %s has keys of Caudal's own", name, got)
+			}
+			conn := must(net.Dial("tcp", net.JoinHostPort(got.Host, strconv.Itoa(got.Port))))
+			if !got.Emulator {
+				secure := n.ClientTLS()
+				secure.ServerName = got.Host
+				conn = tls.Client(conn, secure)
+			}
+			told := must(amqp.AskPorts(conn))
+			conn.Close()
+			got.KafkaPort, got.HTTPPort = int(told.Kafka), int(told.HTTP)
+		}
 		if got.Emulator != c.plain || got.KafkaPort != n.Listeners()[c.kafka].Port || got.HTTPPort != n.Listeners()[c.http].Port {
 			t.Errorf("%s: %s does not fit %+v", name, got, n.Listeners())
 		}

@@ -51,7 +51,7 @@ func (n *Node) serve() error {
 			case Health:
 				err = probes.Serve(p.socket, secure)
 			case AMQP:
-				err = amqpServer.Serve(p.socket, secure)
+				err = amqpServer.Serve(p.socket, secure, n.otherPorts(p.TLS))
 			default:
 				err = kafkaServer.Serve(p.socket, kafka.Listener{
 					Name: p.Name, Host: p.AdvertisedHost, Port: p.AdvertisedPort, TLS: secure, SingleEndpoint: p.SingleEndpoint,

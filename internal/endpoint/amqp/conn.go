@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,10 +17,8 @@ import (
 // conn is one client's connection.
 type conn struct {
 	server *Server
-	socket net.Conn
-	drop   func() error
-	origin origin
-	began  time.Time
+	transport
+	began time.Time
 
 	ctx      context.Context // ends when the socket is dropped
 	cancel   context.CancelCauseFunc
@@ -54,11 +51,11 @@ type conn struct {
 	stopping    bool
 }
 
-func newConn(s *Server, socket net.Conn, drop func() error, origin origin) *conn {
+func newConn(s *Server, t transport) *conn {
 	c := &conn{
-		server: s, socket: socket, drop: drop, origin: origin, began: time.Now(),
+		server: s, transport: t, began: time.Now(),
 		ticker: time.NewTicker(longestTick), requests: make(chan struct{}, maxRequests), lease: s.Budget.Lease(),
-		in: bufio.NewReaderSize(socket, inputBytes), sessions: map[uint16]*session{},
+		in: bufio.NewReaderSize(t.socket, inputBytes), sessions: map[uint16]*session{},
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.wake, c.finished = make(chan struct{}, 1), make(chan *publication, maxPublishing)

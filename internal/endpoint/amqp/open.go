@@ -47,7 +47,7 @@ func (c *conn) open() error {
 	defer c.mu.Unlock()
 	peer, err := c.frame.Open()
 	own := frame.Open{MaxFrameSize: frame.MaxSize, IdleTimeout: idleTimeout}
-	c.out, c.opened = own.Append(c.out, fmt.Sprint("caudal-", c.server.Broker.NodeID()), maxSessions-1), true
+	c.out, c.opened = own.Append(c.out, fmt.Sprint("caudal-", c.server.Broker.NodeID()), maxSessions-1, c.ports.properties()), true
 	c.flush()
 	switch {
 	case err != nil:

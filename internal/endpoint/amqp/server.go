@@ -51,7 +51,7 @@ func NewServer(o Options) *Server {
 }
 
 // Serve accepts connections, over TLS unless secure is nil. After Shutdown it closes l and returns nil.
-func (s *Server) Serve(l net.Listener, secure *tls.Config) error {
+func (s *Server) Serve(l net.Listener, secure *tls.Config, ports Ports) error {
 	defer context.AfterFunc(s.ctx, func() { _ = l.Close() })()
 	if secure != nil {
 		secure = secure.Clone()
@@ -61,9 +61,9 @@ func (s *Server) Serve(l net.Listener, secure *tls.Config) error {
 		socket, err := l.Accept()
 		switch {
 		case err == nil && secure != nil:
-			go s.serve(tls.Server(socket, secure), socket.Close, trusted)
+			go s.serve(transport{tls.Server(socket, secure), socket.Close, trusted, ports})
 		case err == nil:
-			go s.serve(socket, socket.Close, trusted)
+			go s.serve(transport{socket, socket.Close, trusted, ports})
 		case s.ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -76,9 +76,17 @@ func (s *Server) Serve(l net.Listener, secure *tls.Config) error {
 	}
 }
 
-// serve returns when the connection has ended. drop closes it without waiting.
-func (s *Server) serve(socket net.Conn, drop func() error, origin origin) {
-	c := newConn(s, socket, drop, origin)
+// transport is how a client came in.
+type transport struct {
+	socket net.Conn
+	drop   func() error // closes it without waiting
+	origin origin
+	ports  Ports
+}
+
+// serve returns when the connection has ended.
+func (s *Server) serve(t transport) {
+	c := newConn(s, t)
 	defer c.abort(nil)
 	if !s.admit(c) {
 		return

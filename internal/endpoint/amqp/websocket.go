@@ -48,6 +48,6 @@ func (s *Server) WebSocket(own func(*http.Request) error) http.HandlerFunc {
 		}
 		// CloseNow waits for the library's goroutines.
 		drop := func() error { go ws.CloseNow(); return nil } //nolint:errcheck // the connection is given up
-		s.serve(websocket.NetConn(context.Background(), ws, websocket.MessageBinary), drop, from)
+		s.serve(transport{socket: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), drop: drop, origin: from})
 	}
 }

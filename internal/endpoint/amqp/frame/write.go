@@ -36,10 +36,10 @@ func appendError(e amqptype.Encoder, err *Error) amqptype.Encoder {
 }
 
 // Append appends an open that takes channels up to channelMax.
-func (o Open) Append(e amqptype.Encoder, container string, channelMax uint16) amqptype.Encoder {
+func (o Open) Append(e amqptype.Encoder, container string, channelMax uint16, properties amqptype.Value) amqptype.Encoder {
 	e, b := Start(e, 0, CodeOpen)
 	e = e.String(container).Null().Uint(o.MaxFrameSize).Ushort(channelMax).Uint(uint32(o.IdleTimeout.Milliseconds()))
-	return b.Finish(e.Nulls(5), 10, 0)
+	return b.Finish(e.Nulls(4).Value(properties), 10, 0)
 }
 
 // AppendBegin answers a begin, on the channel that the peer chose.
