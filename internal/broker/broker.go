@@ -36,7 +36,7 @@ type Options struct {
 type Broker struct {
 	cluster           *cluster.Cluster
 	router            *peer.Router
-	confirmer         confirmer
+	confirmer         *confirmer
 	trim              *peer.Method[record.Offset, record.Offset]
 	groups            groupMethods
 	hubCalls          hubCalls
@@ -51,9 +51,10 @@ type Broker struct {
 func New(o Options) *Broker {
 	router := peer.NewRouter(o.Cluster, o.PeerMemory)
 	b := &Broker{
-		cluster: o.Cluster, router: router, confirmer: confirmer{cluster: o.Cluster}, groups: registerGroupMethods(router, o.Groups),
-		trim: peer.Register(router, "trim", trim),
-		dev:  o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
+		cluster: o.Cluster, router: router, groups: registerGroupMethods(router, o.Groups),
+		confirmer: newConfirmer(func() bool { return len(o.Cluster.View().Members()) > 1 }, o.Cluster.Sync),
+		trim:      peer.Register(router, "trim", trim),
+		dev:       o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
 		listedHubsOnly: o.ListedHubsOnly,
 	}
 	b.registerHubCalls()

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"caudal/internal/cluster"
 	"caudal/internal/replica"
 )
 
@@ -15,19 +14,30 @@ import (
 // its copy of the metadata may be behind. It comes with replica.ErrNotLeader.
 var ErrUnconfirmed = errors.New("this node cannot tell whether its metadata is up to date")
 
-// confirmPause separates a node's questions to the metadata's leader, however
-// many wrong names and keys its clients send.
-const confirmPause = 10 * time.Millisecond
+const (
+	// confirmPause separates a node's questions to the metadata's leader, however
+	// many wrong names and keys its clients send.
+	confirmPause = 10 * time.Millisecond
+	// confirmTimeout outlasts an election. A caller may have to wait for two rounds.
+	confirmTimeout = 2500 * time.Millisecond
+)
 
 // A confirmer brings the view up to date, in rounds that all callers share.
 type confirmer struct {
-	cluster *cluster.Cluster
+	hasPeers func() bool
+	sync     func(context.Context) error
 
 	mu   sync.Mutex
 	next *confirmation // has callers, and has not begun
 
-	turn  sync.Mutex // held for a round
-	began time.Time
+	// lastBegan holds one value. Whoever takes it out has the turn to run a round.
+	lastBegan chan time.Time
+}
+
+func newConfirmer(hasPeers func() bool, sync func(context.Context) error) *confirmer {
+	c := &confirmer{hasPeers: hasPeers, sync: sync, lastBegan: make(chan time.Time, 1)}
+	c.lastBegan <- time.Time{}
+	return c
 }
 
 type confirmation struct {
@@ -52,20 +62,20 @@ func (c *confirmer) confirm() *confirmation {
 }
 
 func (c *confirmer) run(round *confirmation) {
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	if len(c.cluster.View().Members()) > 1 {
-		time.Sleep(time.Until(c.began.Add(confirmPause)))
+	if last := <-c.lastBegan; c.hasPeers() {
+		time.Sleep(time.Until(last.Add(confirmPause)))
 	}
 	c.mu.Lock()
 	c.next = nil
 	c.mu.Unlock()
-	c.began = time.Now()
-	// Sync has a time limit of its own, and the round is not one caller's to cancel.
-	if err := c.cluster.Sync(context.Background()); err != nil {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(context.Background(), confirmTimeout) // the round is not one caller's to cancel
+	defer cancel()
+	if err := c.sync(ctx); err != nil {
 		round.err = fmt.Errorf("%w: %w: %s", ErrUnconfirmed, replica.ErrNotLeader, err.Error())
 	}
 	close(round.done)
+	c.lastBegan <- began
 }
 
 // unasked is the confirmation of a request that has needed none so far.

@@ -67,7 +67,7 @@ type parcel struct {
 func (r *Router) Append(p *Producer, t *cluster.Topic, index int32, a *partition.Append, reach Reach) {
 	placement := t.Partitions[index]
 	a.Fence = 0
-	if reach == HereOnly || len(placement.Replicas) == 1 && !p.busy.Load() {
+	if reach == HereOnly || len(placement.Replicas) == 1 && !placement.Moving() && !p.busy.Load() {
 		if local := r.cluster.Partition(placement); local != nil {
 			local.Append(a)
 			return

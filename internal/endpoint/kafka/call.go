@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"caudal/internal/memory"
+	"caudal/internal/peer"
 )
 
 // A header is what a reply needs to know of its request.
@@ -25,6 +26,7 @@ type call struct {
 	body    []byte
 	request kmsg.Request // decoded from body, except for Produce
 	produce produceState
+	reading peer.Fetch
 
 	lease  memory.Lease
 	leased bool
@@ -91,6 +93,7 @@ func (c *client) recycle(done *call) {
 	c.quiet.start(c.server.now())
 	c.inFlight.Add(-1)
 	done.produce.reset()
+	done.reading = peer.Fetch{}
 	done.header, done.client, done.api, done.body, done.request = header{}, nil, nil, nil, nil
 	done.ready.Store(false)
 	callPool.Put(done)

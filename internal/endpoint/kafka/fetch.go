@@ -28,12 +28,12 @@ const (
 type fetch struct {
 	*kmsg.FetchRequest
 	client  *client
-	reading peer.Fetch // has a read for each partition of the session, in its order
+	reading *peer.Fetch // has a read for each partition of the session, in its order
 	hints   leaderHints
 }
 
 func answerFetch(c *client, call *call) error {
-	f := fetch{FetchRequest: call.request.(*kmsg.FetchRequest), client: c}
+	f := fetch{FetchRequest: call.request.(*kmsg.FetchRequest), client: c, reading: &call.reading}
 	named := 0
 	for _, t := range f.Topics {
 		named += len(t.Partitions)
@@ -48,8 +48,8 @@ func answerFetch(c *client, call *call) error {
 	}
 	// The session has all that is still needed, so the worst case of decoding is over.
 	f.Topics, f.ForgottenTopics, f.UnknownTags, call.body = nil, nil, kmsg.Tags{}, nil
-	call.keepCharged(2 * session.bytes) // as much again for the results and the reply
-	f.reading = peer.Fetch{
+	call.keepCharged(3 * session.bytes) // twice as much again for the reads and the reply
+	call.reading = peer.Fetch{
 		Reads: make([]peer.Read, len(session.parts)), MaxBytes: min(int(f.MaxBytes), maxFetchBytes), MinBytes: int(f.MinBytes),
 		// Only partitions that exist are waited for, which bounds what a wait holds.
 		Wait: min(time.Duration(f.MaxWaitMillis)*time.Millisecond, maxFetchWait), Rack: f.Rack, Lease: (*fetchLease)(call),
@@ -57,7 +57,7 @@ func answerFetch(c *client, call *call) error {
 	for i, part := range session.parts {
 		f.reading.Reads[i] = peer.Read{Topic: part.topic, Partition: part.index, Want: part.Want}
 	}
-	c.session.Fetch(c.ctx, &f.reading)
+	c.session.Fetch(c.ctx, f.reading)
 	f.reading.Reads = session.report(f.reading.Reads)
 	return f.send(call, sessions.release(session, c.server.now()), nil)
 }

@@ -31,8 +31,14 @@ func TestGroupRequestsGetKafkasAnswers(t *testing.T) {
 	if addr == "" {
 		addr = startNode(t).addr
 	}
+	playTranscripts(t, addr, uniquePrefix)
+}
+
+func uniquePrefix() string { return "groups-" + rand.Text()[:8] + "-" }
+
+func playTranscripts(t *testing.T, addr string, newPrefix func() string) {
 	datadriven.Walk(t, "testdata/groups", func(t *testing.T, path string) {
-		prefix := "groups-" + rand.Text()[:8] + "-"
+		prefix := newPrefix()
 		s := &transcript{
 			t: t, addr: addr, prefix: prefix,
 			conns: map[string]*conn{}, unanswered: map[string]kmsg.Request{}, values: map[string]string{},
