@@ -37,7 +37,7 @@ func (r *Router) call(ctx context.Context, node int32, name string, request []by
 	case <-ctx.Done():
 		r.calls.take(l, id)
 		l.put(frame{kind: cancelFrame, id: id})
-		return nil, ctx.Err()
+		return nil, interrupted(ctx.Err())
 	}
 }
 

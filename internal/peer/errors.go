@@ -35,6 +35,15 @@ func wasRefused(err error) bool {
 	return errors.Is(err, replica.ErrNotLeader) && !errors.Is(err, replica.ErrLeadershipLost)
 }
 
+// interrupted makes the end of a wait, as when this node stops, one more way of
+// not reaching the leader. Clients know what to do about that.
+func interrupted(err error) error {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, replica.ErrClosed) {
+		return fmt.Errorf("%w: %w", replica.ErrLeadershipLost, err)
+	}
+	return err
+}
+
 func checkEpoch(claimed, current record.Epoch) error {
 	switch {
 	case claimed == record.NoEpoch, claimed == current:
@@ -63,11 +72,8 @@ func encodeError(err error) []byte {
 	}
 	if _, damaged := errors.AsType[*segment.DamageError](err); damaged {
 		err = fmt.Errorf("%w: %w", ErrDamaged, err)
-	} else if errors.Is(err, replica.ErrClosed) || errors.Is(err, context.Canceled) {
-		// It is the leader's node that is stopping, and not the caller.
-		err = fmt.Errorf("%w: %s", replica.ErrLeadershipLost, err.Error())
 	}
-	return transport.EncodeError(err)
+	return transport.EncodeError(interrupted(err))
 }
 
 func decodeError(data []byte) error {

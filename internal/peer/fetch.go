@@ -106,7 +106,7 @@ func (f *fetching) confirm(ctx context.Context) {
 	}
 	for i, err := range partition.SyncAll(ctx, copies) {
 		if err != nil {
-			doubtful[i].Got, doubtful[i].final = Got{Err: err}, true
+			doubtful[i].Got, doubtful[i].final = Got{Err: interrupted(err)}, true
 		}
 	}
 }

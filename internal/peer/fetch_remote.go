@@ -56,7 +56,7 @@ func (f *fetching) readRemote(ctx context.Context) {
 	byNode, room, router := f.remoteReads(), max(min(f.MaxBytes, maxRemoteBytes), 0), f.Router
 	var err error
 	if f.Lease != nil {
-		err = f.Lease.Grow(ctx, room)
+		err = interrupted(f.Lease.Grow(ctx, room))
 	}
 	var calls sync.WaitGroup
 	for node, reads := range byNode {

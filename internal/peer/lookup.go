@@ -110,7 +110,7 @@ func lookupLocal(ctx context.Context, queries []located) {
 		}
 	}
 	for i, err := range partition.SyncAll(ctx, copies) {
-		unproven[i].Err = err
+		unproven[i].Err = interrupted(err)
 	}
 	for _, q := range queries {
 		if q.Err != nil {

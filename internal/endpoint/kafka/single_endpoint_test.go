@@ -152,3 +152,21 @@ func TestForwardedAppendsKeepTheirOrderWhenTheLeaderGoes(t *testing.T) {
 	equal(t, "events that are neither repeated nor out of order", next, len(stored))
 	wantCode(t, replies[len(replies)-1].ErrorCode, nil)
 }
+
+// Java's consumer gives up at a code that it does not expect, such as REQUEST_TIMED_OUT.
+func TestAStoppingNodeSendsItsWaitingClientsOn(t *testing.T) {
+	c := startCluster(t, 3)
+	c.place("orders", [][]int32{{2}})
+	group := c.groupAt(c.Node(2))
+	reader, newcomer, member := c.dialBalanced(c.Node(1)), c.dialBalanced(c.Node(1)), c.dial(c.Node(2))
+	first := member.joinAlone(group)
+	reader.send(longPoll("orders", 0))
+	newcomer.send(joinRequest(group))
+	c.awaitCode(kerr.RebalanceInProgress, func() int16 { return member.heartbeat(group, first) })
+
+	c.Node(1).Stop()
+	if code := fetched(reader.receive(longPoll("orders", 0)))[0].ErrorCode; code != 0 {
+		wantCode(t, code, kerr.NotLeaderForPartition)
+	}
+	wantCode(t, newcomer.receive(joinRequest(group)).(*kmsg.JoinGroupResponse).ErrorCode, kerr.NotCoordinator)
+}
