@@ -82,8 +82,8 @@ func (a Authority) admitToken(t token, now time.Time, topicIn func(namespace str
 	if err != nil {
 		return Principal{}, err
 	}
-	if !now.Before(t.expires) {
-		return Principal{}, fmt.Errorf("%w: the token expired at %s", ErrBadCredential, t.expires.UTC().Format(time.RFC3339))
+	if err := t.checkExpiry(now); err != nil {
+		return Principal{}, err
 	}
 	p.Expires = t.expires
 	return p, nil

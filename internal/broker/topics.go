@@ -36,12 +36,8 @@ func (s *Session) CreateTopic(ctx context.Context, n NewTopic) (*cluster.Topic, 
 	case n.Partitions == 0:
 		n.Partitions = s.broker.defaultPartitions
 	}
-	// An application that asks for three copies should still start on a laptop.
-	if nodes := len(s.broker.cluster.View().Members()); s.broker.dev && int(n.ReplicationFactor) > nodes {
-		n.ReplicationFactor = int16(nodes)
-	}
 	t, err := s.broker.cluster.CreateTopic(ctx, cluster.NewTopic{
-		Namespace: s.Namespace(), Name: n.Name, Partitions: n.Partitions, Factor: n.ReplicationFactor,
+		Namespace: s.Namespace(), Name: n.Name, Partitions: n.Partitions, Factor: s.broker.capFactor(n.ReplicationFactor),
 		Assignment: n.Assignment, Settings: cluster.SetAll(n.Settings),
 	}, n.DryRun)
 	if err == nil && !n.DryRun {

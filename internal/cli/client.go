@@ -64,7 +64,7 @@ func (c *client) newKafkaClient(options ...kgo.Opt) (*kgo.Client, error) {
 }
 
 func (c *client) dialKafka(ctx context.Context, network, address string) (net.Conn, error) {
-	if c.server.local {
+	if address == c.server.kafka.advertised {
 		address = c.server.kafka.address
 	}
 	dialer := &net.Dialer{Timeout: c.timeout}

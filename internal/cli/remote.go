@@ -38,6 +38,7 @@ func newClientCommands(g *globals) []*cobra.Command {
 			newGroupListCommand(r), newGroupDescribeCommand(r), newGroupResetCommand(r), newGroupDeleteCommand(r)),
 		newConsumerGroupCommand(r),
 		newRuleCommand(r),
+		newClusterCommand(r),
 		newProduceCommand(r),
 		newConsumeCommand(r),
 	}
@@ -54,15 +55,16 @@ func newClientCommands(g *globals) []*cobra.Command {
 type service struct {
 	address string      // empty if the server has none
 	tls     *tls.Config // nil if plain
+	// advertised, known only from the data folder, is meant for other machines and may not work on this one.
+	advertised string
 }
 
 // server is where a node listens, and what to log in with.
 type server struct {
 	kafka, http service
 	credential  access.ConnectionString
-	// local tells that the addresses come from the data folder. What the node
-	// advertises is then meant for other machines, and may not work on this one.
-	local bool
+	// operator is known only from the data folder.
+	operator *access.ConnectionString
 }
 
 func (r *remote) locate(cmd *cobra.Command) (server, error) {
@@ -91,7 +93,7 @@ func (r *remote) locateByString() (s server, err error) {
 		}
 	}
 	at := func(port int) service {
-		return service{net.JoinHostPort(s.credential.Host, strconv.Itoa(port)), secure}
+		return service{address: net.JoinHostPort(s.credential.Host, strconv.Itoa(port)), tls: secure}
 	}
 	var told amqp.Ports
 	if s.credential.KafkaPort == 0 && s.credential.HTTPPort == 0 {
@@ -133,8 +135,11 @@ func (r *remote) locateByFolder() (server, error) {
 	if err != nil {
 		return server{}, err
 	}
-	s := server{local: true}
-	if s.credential, err = access.ParseConnectionString(info.ConnectionString); err != nil {
+	s := server{operator: new(access.ConnectionString)}
+	if s.credential, err = access.ParseConnectionString(info.ConnectionString); err == nil {
+		*s.operator, err = access.ParseConnectionString(info.OperatorConnectionString)
+	}
+	if err != nil {
 		return server{}, fmt.Errorf("read %s in %s: %w", node.InfoFile, r.dataDir, err)
 	}
 	secure, err := trust(cmp.Or(r.caFile, info.CAFile), info.TLSName)
@@ -143,9 +148,9 @@ func (r *remote) locateByFolder() (server, error) {
 	}
 	pick := func(plainName, tlsName string) service {
 		if address, ok := info.Listeners[plainName]; ok {
-			return service{address: address}
+			return service{address, nil, info.Advertised[plainName]}
 		}
-		return service{info.Listeners[tlsName], secure}
+		return service{info.Listeners[tlsName], secure, info.Advertised[tlsName]}
 	}
 	s.kafka, s.http = pick(node.Kafka, node.KafkaTLS), pick(node.HTTP, node.HTTPS)
 	if s.kafka.address == "" {

@@ -26,7 +26,7 @@ func newTopicCreateCommand(r *remote) *cobra.Command {
 		RunE: r.run(func(ctx context.Context, cmd *cobra.Command, c *client, args []string) error {
 			name := args[0]
 			// The protocol's -1 asks for the server's default.
-			created, err := c.admin.CreateTopic(ctx, cmp.Or(settings.partitions, -1), int16(cmp.Or(settings.replicationFactor, -1)), settings.configs, name)
+			created, err := c.admin.CreateTopic(ctx, cmp.Or(settings.partitions, -1), int16(cmp.Or(settings.replicationFactor, defaultFactor)), settings.configs, name)
 			if ifNotExists && errors.Is(err, kerr.TopicAlreadyExists) {
 				topic, err := c.topic(ctx, name)
 				if err != nil {

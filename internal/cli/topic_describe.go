@@ -27,6 +27,7 @@ type partitionDescription struct {
 	Partition   int32   `json:"partition"`
 	Leader      int32   `json:"leader"`
 	Replicas    []int32 `json:"replicas"`
+	InSync      []int32 `json:"in_sync"`
 	StartOffset int64   `json:"start_offset"`
 	EndOffset   int64   `json:"end_offset"`
 	Bytes       *int64  `json:"bytes"` // nil if the admin API is out of reach
@@ -66,7 +67,7 @@ func (c *client) describeTopic(ctx context.Context, name string) (topicDescripti
 	d := topicDescription{topicSummary: summarize(topic), Config: make(map[string]string), Overrides: []string{}}
 	for _, at := range places {
 		p := topic.Partitions[at.partition]
-		d.PartitionDetails = append(d.PartitionDetails, partitionDescription{at.partition, p.Leader, p.Replicas, at.start, at.end, nil})
+		d.PartitionDetails = append(d.PartitionDetails, partitionDescription{at.partition, p.Leader, p.Replicas, p.ISR, at.start, at.end, nil})
 	}
 	for _, config := range configs {
 		d.Config[config.Key] = config.MaybeValue()
@@ -99,13 +100,13 @@ func (c *client) addSizes(ctx context.Context, d *topicDescription) error {
 }
 
 func (d topicDescription) String() string {
-	partitions := table{{"PARTITION", "LEADER", "REPLICAS", "START", "END", "SIZE"}}
+	partitions := table{{"PARTITION", "LEADER", "REPLICAS", "IN SYNC", "START", "END", "SIZE"}}
 	for _, p := range d.PartitionDetails {
 		size := "-"
 		if p.Bytes != nil {
 			size = humanize.IBytes(uint64(*p.Bytes))
 		}
-		partitions.add(p.Partition, p.Leader, len(p.Replicas), p.StartOffset, p.EndOffset, size)
+		partitions.add(p.Partition, nodeOrDash(p.Leader), idList(p.Replicas), idList(p.InSync), p.StartOffset, p.EndOffset, size)
 	}
 	// Kafka has dozens of settings. People look for retention and for what they changed.
 	shown := append([]string{"retention.bytes", "retention.ms"}, d.Overrides...)

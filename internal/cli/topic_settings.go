@@ -21,7 +21,7 @@ type topicSettings struct {
 func (s *topicSettings) addFlags(flags *pflag.FlagSet) {
 	s.configs = make(map[string]*string)
 	addParsed(flags, &s.partitions, countUpTo(math.MaxInt32), "partitions", "", "`number` of partitions")
-	addParsed(flags, &s.replicationFactor, countUpTo(math.MaxInt16), "replication-factor", "", "`number` of copies of each partition")
+	addParsed(flags, &s.replicationFactor, parseFactor, "replication-factor", "", "`number` of copies of each partition, or default")
 	flags.Func("retention", "how long events are kept: a `duration` such as 12h or 7d, or unlimited", func(text string) error {
 		return s.setLimit("retention.ms", text, func(text string) (int64, error) {
 			duration, err := parseDuration(text)
@@ -38,6 +38,16 @@ func (s *topicSettings) addFlags(flags *pflag.FlagSet) {
 		}
 		return s.set(key, &value)
 	})
+}
+
+// defaultFactor is Kafka's number for it.
+const defaultFactor = -1
+
+func parseFactor(text string) (int32, error) {
+	if strings.EqualFold(text, "default") {
+		return defaultFactor, nil
+	}
+	return countUpTo(math.MaxInt16)(text)
 }
 
 func (s *topicSettings) setLimit(key, text string, parse func(string) (int64, error)) error {

@@ -6,17 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"caudal/internal/endpoint/admin"
 )
 
 type updatedTopic struct {
-	Name       string             `json:"name"`
-	Partitions int32              `json:"partitions"`
-	Config     map[string]*string `json:"config"` // what changes; nil is back to the default
-	DryRun     bool               `json:"dry_run"`
+	Name              string             `json:"name"`
+	Partitions        int32              `json:"partitions"`
+	ReplicationFactor int                `json:"replication_factor"`
+	Config            map[string]*string `json:"config"` // what changes; nil is back to the default
+	DryRun            bool               `json:"dry_run"`
+
+	askedFactor int32 // 0 unless given
 }
 
 func newTopicUpdateCommand(r *remote) *cobra.Command {
@@ -28,7 +34,8 @@ func newTopicUpdateCommand(r *remote) *cobra.Command {
 		Long: `Change a topic's settings, or add partitions.
 
 --partitions is the new total. Adding partitions sends most keys to another
-partition from then on. A shorter retention deletes the events that it no longer covers.`,
+partition from then on. A shorter retention deletes the events that it no longer covers.
+After a change of --replication-factor, copies are made or dropped in the background.`,
 		Example: "  caudal topic update orders --retention 90d --unset retention.bytes",
 		Args:    takes("NAME"),
 		RunE: r.run(func(ctx context.Context, cmd *cobra.Command, c *client, args []string) error {
@@ -41,15 +48,15 @@ partition from then on. A shorter retention deletes the events that it no longer
 				return err
 			}
 			was := summarize(topic)
-			if settings.replicationFactor != 0 && int(settings.replicationFactor) != was.ReplicationFactor {
-				return fmt.Errorf("topic %q has replication factor %d, which this release cannot change", name, was.ReplicationFactor)
-			}
-			update := updatedTopic{name, cmp.Or(settings.partitions, int32(was.Partitions)), settings.configs, dryRun}
-			// Both halves are checked before either is made, so a refusal changes nothing.
-			if err := update.send(ctx, was, c.admin.ValidateAlterTopicConfigs, c.admin.ValidateUpdatePartitions); err != nil {
+			update := updatedTopic{name, cmp.Or(settings.partitions, int32(was.Partitions)), was.ReplicationFactor, settings.configs, dryRun, settings.replicationFactor}
+			// All parts are checked before any is made, so a refusal changes nothing.
+			if err := errors.Join(update.setFactor(ctx, c, true), update.send(ctx, was, c.admin.ValidateAlterTopicConfigs, c.admin.ValidateUpdatePartitions)); err != nil {
 				return err
 			}
 			if !dryRun {
+				if err := update.setFactor(ctx, c, false); err != nil {
+					return err
+				}
 				if err := update.send(ctx, was, c.admin.AlterTopicConfigs, c.admin.UpdatePartitions); err != nil {
 					return err
 				}
@@ -61,6 +68,19 @@ partition from then on. A shorter retention deletes the events that it no longer
 	cmd.Flags().Func("unset", "return the setting `KEY` to its default; repeatable", func(key string) error { return settings.set(key, nil) })
 	addDryRun(cmd, &dryRun)
 	return cmd
+}
+
+// setFactor goes through the admin API: Kafka's protocol could only pin each partition to its nodes.
+func (u *updatedTopic) setFactor(ctx context.Context, c *client, dryRun bool) error {
+	if u.askedFactor == 0 {
+		return nil
+	}
+	replication := admin.Replication{Factor: new(int16(max(u.askedFactor, 0))), DryRun: dryRun}
+	if err := c.callIn(ctx, u.Name, http.MethodPut, "/replication", replication, &replication); err != nil {
+		return fmt.Errorf("update topic %q: %w", u.Name, err)
+	}
+	u.ReplicationFactor = int(*replication.Factor)
+	return nil
 }
 
 func (u updatedTopic) send(ctx context.Context, was topicSummary,
@@ -93,6 +113,9 @@ func (u updatedTopic) send(ctx context.Context, was topicSummary,
 func (u updatedTopic) String() string {
 	var rows table
 	rows.add("  partitions", u.Partitions)
+	if u.askedFactor != 0 {
+		rows.add("  replication factor", u.ReplicationFactor)
+	}
 	for _, key := range slices.Sorted(maps.Keys(u.Config)) {
 		rows.add("  "+key, *cmp.Or(u.Config[key], new("(default)")))
 	}

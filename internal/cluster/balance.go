@@ -98,6 +98,9 @@ func (b *balancer) mend(t *Topic, p Placement, holders []*site) []*site {
 	return grown
 }
 
+// Copies is how many the topic's first partition should have.
+func (v *View) Copies(t *Topic) int { return v.wantedCopies(t, t.Partitions[0]) }
+
 // wantedCopies follows the topic's factor. When the default falls with the number
 // of nodes, the copies that remain are kept.
 func (v *View) wantedCopies(t *Topic, p Placement) int {

@@ -143,6 +143,12 @@ func (c *Cluster) View() *View { return c.view.Load() }
 // Network reaches the other nodes.
 func (c *Cluster) Network() *transport.Network { return c.network }
 
+// Disk returns the data folder, and the room on its disk.
+func (c *Cluster) Disk() (folder string, freeBytes int64, err error) {
+	freeBytes, err = c.options.Storage.FS.FreeBytes(c.options.Storage.Dir)
+	return c.options.Storage.Dir, freeBytes, err
+}
+
 // Removed is closed once the node knows that it is no member any more.
 func (c *Cluster) Removed() <-chan struct{} { return c.member.Done() }
 
@@ -161,15 +167,21 @@ func (c *Cluster) Health() error { return cmp.Or(c.Err(), c.host.Health()) }
 var errCatchingUp = errors.New("this node's copies are catching up")
 
 // Ready is nil while the node reaches a majority, once its copies have caught up
-// after its start. From then on, another node can be stopped.
+// after its start or its return. From then on, another node can be stopped.
 func (c *Cluster) Ready() error {
 	switch err := c.Health(); {
 	case err != nil:
 		return err
-	case c.Controller() == NoNode:
+	case c.cutOff():
 		return ErrNoController
 	case !c.caughtUp.Load():
 		return errCatchingUp
 	}
 	return nil
+}
+
+// cutOff is false during an election, which would otherwise turn all nodes unready at once.
+func (c *Cluster) cutOff() bool {
+	voters := c.View().Quorum.Voters
+	return c.Controller() == NoNode && 2*countFunc(voters, func(id int32) bool { return c.network.Peer(id).Up }) <= len(voters)
 }

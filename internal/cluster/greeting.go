@@ -76,8 +76,8 @@ func (c *Cluster) greet(ctx context.Context, address string) (greeting, error) {
 
 // greetAll asks the seeds and the known members. It leaves this node's own answers
 // out, and returns the addresses that led to it.
-func (c *Cluster) greetAll(ctx context.Context, known note) (others []reply[string, greeting], own []string) {
-	addresses := slices.Concat(c.options.Seeds, without(known.others(), c.options.Seeds))
+func (c *Cluster) greetAll(ctx context.Context, seeds []string, known note) (others []reply[string, greeting], own []string) {
+	addresses := slices.Concat(seeds, without(known.others(), seeds))
 	for _, r := range askEach(addresses, func(address string) (greeting, error) { return c.greet(ctx, address) }) {
 		if r.value.Boot == c.boot {
 			own = append(own, r.from)
@@ -123,13 +123,16 @@ func (c *Cluster) resume(ctx context.Context, view *View) (arrival, error) {
 	}
 	c.serveGreetings(false)
 	known := c.noteOf(view)
-	replies, _ := c.greetAll(ctx, known)
+	replies, _ := c.greetAll(ctx, c.options.Seeds, known)
 	if err := refusedByAll(replies); err != nil {
 		return a, err
 	}
 	for _, r := range replies {
 		if errors.Is(r.err, transport.ErrOtherCluster) && len(view.Nodes) == 1 {
 			return a, fmt.Errorf("%w; two clusters cannot merge, so only a node with an empty data folder can join", r.err)
+		}
+		if slices.Contains(view.removed(), r.value.Node) {
+			continue
 		}
 		superseded, err := r.value.judge(c.metadata.Load().id)
 		if self, _ := view.Member(known.Node); superseded != nil && superseded.Admission != self.Admission && superseded.Address != c.options.Self.Address {

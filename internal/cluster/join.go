@@ -112,7 +112,7 @@ func (c *Cluster) seek(ctx context.Context, known note, unfit error) (*ticket, e
 	request := admit{Description: c.options.Self, Admission: c.boot, Node: known.Node}
 	remind := time.Now().Add(time.Second)
 	for {
-		others, own := c.greetAll(ctx, known)
+		others, own := c.greetAll(ctx, c.options.Seeds, known)
 		if err := errors.Join(refusedByAll(others), c.checkSeeds(others)); err != nil {
 			return nil, err
 		}

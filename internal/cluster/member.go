@@ -11,8 +11,8 @@ import (
 // MaxNodes bounds the members. Each keeps connections to all the others.
 const MaxNodes = 128
 
-// lastNodeID is the highest that a replica's id has room for.
-const lastNodeID = 1<<16 - 1
+// LastNodeID is the highest that a replica's id has room for.
+const LastNodeID = 1<<16 - 1
 
 // Node is a member of the cluster. Its id is never given to another.
 type Node struct {

@@ -36,8 +36,8 @@ func (a *admit) plan(v *View) (edit, error) {
 	case err == nil && node.Admission == a.Admission:
 		return e, nil
 	case err == nil:
-	case len(v.Nodes) >= MaxNodes || v.NextNode > lastNodeID:
-		return edit{}, fmt.Errorf("%w: a cluster can have %d nodes at a time, and %d in its life", ErrLimit, MaxNodes, lastNodeID)
+	case len(v.Nodes) >= MaxNodes || v.NextNode > LastNodeID:
+		return edit{}, fmt.Errorf("%w: a cluster can have %d nodes at a time, and %d in its life", ErrLimit, MaxNodes, LastNodeID)
 	default:
 		e.header = v.header
 		e.header.Nodes = append(slices.Clip(v.Nodes), Node{ID: v.NextNode})

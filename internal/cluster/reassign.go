@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,22 +18,24 @@ type Reassignment struct {
 }
 
 // Reassign starts the moves that are valid, and returns a refusal or nil for each.
-func (c *Cluster) Reassign(ctx context.Context, wanted []Reassignment) (refusals []error, err error) {
+func (c *Cluster) Reassign(ctx context.Context, wanted []Reassignment) []error {
 	if err := c.Sync(ctx); err != nil {
-		return nil, err
+		return slices.Repeat([]error{err}, len(wanted))
 	}
 	var valid reassign
-	r := c.View().revise()
-	for _, one := range wanted {
-		refusal := one.applyTo(r)
-		if refusals = append(refusals, refusal); refusal == nil {
+	r, refusals := c.View().revise(), make([]error, len(wanted))
+	for i, one := range wanted {
+		if refusals[i] = one.applyTo(r); refusals[i] == nil {
 			valid.Partitions = append(valid.Partitions, one)
 		}
 	}
 	if len(valid.Partitions) > 0 {
-		_, err = c.change(ctx, command{Reassign: &valid}, false)
+		_, err := c.change(ctx, command{Reassign: &valid}, false)
+		for i := range refusals {
+			refusals[i] = cmp.Or(refusals[i], err)
+		}
 	}
-	return refusals, err
+	return refusals
 }
 
 func (a Reassignment) applyTo(r *revision) error {

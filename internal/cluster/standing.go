@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 )
 
@@ -28,16 +29,18 @@ func (c *Cluster) watchStanding(ctx context.Context) {
 
 func (c *Cluster) checkStanding(ctx context.Context) error {
 	metadata, controller := c.metadata.Load().id, c.Controller()
-	if controller == c.node {
-		return nil
-	}
-	if controller == NoNode {
-		replies, _ := c.greetAll(ctx, c.noteOf(c.View()))
+	// Nodes that a recovery has given up on may have a leader among themselves.
+	if view := c.View(); len(c.Live()) < len(view.Nodes) {
+		silent := c.noteOf(view)
+		maps.DeleteFunc(silent.Members, func(id int32, _ string) bool { return c.network.Peer(id).Up })
+		replies, _ := c.greetAll(ctx, nil, silent)
 		for _, r := range replies {
 			if _, err := r.value.judge(metadata); err != nil {
 				return err
 			}
 		}
+	}
+	if controller == c.node || controller == NoNode {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)

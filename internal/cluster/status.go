@@ -44,12 +44,18 @@ type Status struct {
 	Attention []PartitionStatus `json:"attention"`
 }
 
+// The states of a node.
+const (
+	NodeUp       = "up"
+	NodeStopping = "stopping"
+	NodeDown     = "down"
+)
+
 // NodeStatus is a member's state.
 type NodeStatus struct {
 	ID      int32  `json:"node_id"`
 	Address string `json:"address"`
 	Rack    string `json:"rack"`
-	// State is up, stopping or down.
 	State   string `json:"state"`
 	Leaving bool   `json:"leaving"`
 	Voter   bool   `json:"voter"` // on the metadata
@@ -140,15 +146,15 @@ func (c *Cluster) Status(ctx context.Context) Status {
 func (c *Cluster) nodeStatus(v *View, r reply[int32, workload]) NodeStatus {
 	member, _ := v.Member(r.from)
 	n := NodeStatus{
-		ID: member.ID, Address: member.Address, Rack: member.Rack, State: "up",
+		ID: member.ID, Address: member.Address, Rack: member.Rack, State: NodeUp,
 		Leaving: member.Leaving, Voter: slices.Contains(v.Quorum.Voters, member.ID),
 		Bytes: r.value.Bytes, Faulty: r.value.Faulty, Problem: r.value.Problem,
 	}
 	switch peer := c.network.Peer(member.ID); {
 	case !peer.Up:
-		n.State, n.Problem = "down", peer.Problem
+		n.State, n.Problem = NodeDown, peer.Problem
 	case peer.Draining:
-		n.State = "stopping"
+		n.State = NodeStopping
 	case r.err != nil:
 		n.Problem = r.err.Error()
 	}

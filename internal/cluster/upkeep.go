@@ -88,6 +88,9 @@ func (c *Cluster) keepUp(ctx context.Context) {
 
 // catchUp records the node's addresses, and notes when its copies are in sync.
 func (c *Cluster) catchUp(ctx context.Context) error {
+	if c.cutOff() {
+		c.caughtUp.Store(false)
+	}
 	if c.caughtUp.Load() || c.Controller() == NoNode {
 		return nil
 	}

@@ -51,6 +51,13 @@ func placements(n *nodetest.Node, topic string) []cluster.Placement {
 	return n.Cluster().View().Topic(cluster.DefaultNamespace, topic).Partitions
 }
 
+func syncAll(t *testing.T, c *nodetest.Cluster) {
+	t.Helper()
+	for _, n := range c.Running() {
+		c.Await(func() error { return n.Cluster().Sync(t.Context()) })
+	}
+}
+
 func connect(t *testing.T, c *nodetest.Cluster, options ...kgo.Opt) *kgo.Client {
 	client := must(kgo.NewClient(append(options, kgo.SeedBrokers(c.KafkaAddrs()...),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond))...))
@@ -61,6 +68,7 @@ func connect(t *testing.T, c *nodetest.Cluster, options ...kgo.Opt) *kgo.Client 
 // produce appends the values to every partition of a topic.
 func produce(t *testing.T, c *nodetest.Cluster, topic string, values ...string) {
 	t.Helper()
+	syncAll(t, c)
 	var records []*kgo.Record
 	for i := range placements(c.Running()[0], topic) {
 		for _, value := range values {
@@ -76,6 +84,7 @@ func produce(t *testing.T, c *nodetest.Cluster, topic string, values ...string) 
 // nodes, and that each of those itself holds just these values.
 func wantCopies(t *testing.T, c *nodetest.Cluster, topic string, copies int, values ...string) {
 	t.Helper()
+	syncAll(t, c)
 	c.Await(func() error {
 		for i := range placements(c.Running()[0], topic) {
 			found := 0

@@ -38,7 +38,6 @@ func TestFoundersFormOneClusterThatAtOnceToleratesALoss(t *testing.T) {
 	for _, n := range c.Running() {
 		name := fmt.Sprint("from-", n.ID)
 		createTopic(t, n, cluster.NewTopic{Name: name, Partitions: 3})
-		check(t, c.Running()[0].Cluster().Sync(t.Context()))
 		produce(t, c, name, "a")
 	}
 	if s := c.Running()[0].Cluster().Status(t.Context()); s.Leaderless > 0 || len(s.SingleCopy) > 0 {

@@ -21,7 +21,9 @@ const usualAMQPTLSPort = 5671
 type Info struct {
 	NodeID int32 `json:"node_id"`
 	// Listeners maps each listener's name to its local address.
-	Listeners        map[string]string `json:"listeners"`
+	Listeners map[string]string `json:"listeners"`
+	// Advertised maps it to the address that clients are sent to.
+	Advertised       map[string]string `json:"advertised"`
 	ConnectionString string            `json:"connection_string"`
 	CAFile           string            `json:"ca_file"`
 	// OperatorConnectionString is for work on the cluster as a whole, and for nothing else.
@@ -53,13 +55,14 @@ func (n *Node) Info() Info {
 	info := Info{
 		NodeID:                   n.cluster.Self(),
 		Listeners:                make(map[string]string),
+		Advertised:               make(map[string]string),
 		ConnectionString:         credential.String(),
 		CAFile:                   n.identity.CAFile,
 		TLSName:                  n.identity.Name,
 		OperatorConnectionString: operator.String(),
 	}
 	for _, p := range n.ports {
-		info.Listeners[p.Name] = n.localAddress(p)
+		info.Listeners[p.Name], info.Advertised[p.Name] = n.localAddress(p), p.Advertised()
 	}
 	return info
 }

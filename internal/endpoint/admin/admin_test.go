@@ -105,14 +105,23 @@ func TestEveryRouteNeedsItsCredential(t *testing.T) {
 	sender := decode[admin.Rule](t, a.root().call(200, "PUT", namespace+"/rules/app", `{"rights":["Send","Listen"]}`))
 	for _, route := range admin.Routes() {
 		method := route[0]
-		path := admin.Prefix + strings.NewReplacer("{namespace}", "default", "{topic}", "orders", "{rule}", "app", "{group}", "billing").Replace(route[1])
+		path := admin.Prefix + strings.NewReplacer("{namespace}", "default", "{topic}", "orders", "{rule}", "app", "{node}", "1", "{group}", "billing").Replace(route[1])
 		body := map[string]string{"PUT": `{"rights":["Manage"]}`, "POST": `{"key":"primary"}`}[method]
 		a.call(401, method, path, body)
 		a.with("Authorization", "Bearer x").call(401, method, path, body)
 		a.as(strings.Replace(rootString, "SharedAccessKey=", "SharedAccessKey=x", 1)).call(401, method, path, body)
 		a.until(rootString, time.Now().Add(-time.Second)).call(401, method, path, body)
+		if strings.HasPrefix(route[1], admin.ClusterPath) {
+			a.root().call(401, method, path, body)
+			a.until(a.node.Info().OperatorConnectionString, time.Now().Add(-time.Second)).call(401, method, path, body)
+			continue
+		}
+		a.as(a.node.Info().OperatorConnectionString).call(401, method, path, body)
+		if strings.HasSuffix(path, "/replication") {
+			body = `{"replication_factor":1}`
+		}
 		want := http.StatusOK
-		if strings.Contains(path, "/rules") || strings.HasSuffix(path, "/billing") {
+		if strings.Contains(path, "/rules") || method != http.MethodGet {
 			want = http.StatusForbidden
 		}
 		a.as(sender.Primary.ConnectionString).call(want, method, path, body)

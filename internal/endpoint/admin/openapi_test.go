@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"caudal/internal/cluster"
 )
 
 func TestOpenAPIIsInStep(t *testing.T) {
@@ -46,10 +48,17 @@ func TestOpenAPIIsInStep(t *testing.T) {
 	same("routes", served, documented)
 
 	var names []string
-	for _, body := range []any{Node{}, Listener{}, Session{}, Topic{}, Partition{}, Rule{}, Key{}, ConsumerGroup{}, Failure{}} {
+	for _, body := range []any{
+		Node{}, Listener{}, Session{}, Topic{}, Partition{}, Rule{}, Key{}, ConsumerGroup{}, Failure{},
+		Replication{}, Decommissioning{}, Rebalancing{}, cluster.Status{}, cluster.NodeStatus{}, cluster.TopicName{}, cluster.PartitionStatus{},
+		cluster.Recovery{}, cluster.Recovered{}, cluster.RecoveredPartition{},
+	} {
 		kind := reflect.TypeOf(body)
 		var fields, required []string
-		for field := range kind.Fields() {
+		for _, field := range reflect.VisibleFields(kind) {
+			if field.Anonymous {
+				continue
+			}
 			name, _, optional := strings.Cut(field.Tag.Get("json"), ",")
 			if fields = append(fields, name); !optional {
 				required = append(required, name)

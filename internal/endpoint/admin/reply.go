@@ -12,6 +12,7 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/replica"
+	"caudal/internal/replica/transport"
 	"caudal/internal/storage"
 )
 
@@ -37,15 +38,17 @@ var failures = []struct {
 	code   string
 	errs   []error
 }{
-	{http.StatusBadRequest, "invalid", []error{errBody, cluster.ErrInvalidRule, cluster.ErrInvalidConsumerGroup}},
+	{http.StatusBadRequest, "invalid", []error{errBody, cluster.ErrInvalidRule, cluster.ErrInvalidReplicationFactor, cluster.ErrInvalidConsumerGroup}},
 	{http.StatusUnauthorized, "unauthenticated", []error{access.ErrBadCredential}},
 	{http.StatusForbidden, "forbidden", []error{access.ErrDenied, errAnonymous, errNamespace}},
-	{http.StatusNotFound, "not_found", []error{errNoRoute, cluster.ErrUnknownTopic, cluster.ErrUnknownRule, cluster.ErrUnknownConsumerGroup}},
+	{http.StatusNotFound, "not_found", []error{errNoRoute, cluster.ErrUnknownTopic, cluster.ErrUnknownRule, cluster.ErrUnknownNode, cluster.ErrUnknownConsumerGroup}},
 	{http.StatusMethodNotAllowed, "method_not_allowed", []error{errMethod}},
 	{http.StatusConflict, "limit_reached", []error{cluster.ErrLimit}},
+	{http.StatusConflict, "unsafe", []error{cluster.ErrNodeNeeded, cluster.ErrUnsafe}},
 	{http.StatusRequestEntityTooLarge, "too_large", []error{errTooLarge}},
 	{http.StatusServiceUnavailable, "unavailable", []error{
 		replica.ErrNotLeader, replica.ErrClosed, storage.ErrDiskFull, storage.ErrFailed, context.Canceled,
+		cluster.ErrRemoved, transport.ErrUnreachable, transport.ErrNoAnswer,
 	}},
 }
 

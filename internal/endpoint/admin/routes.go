@@ -21,7 +21,9 @@ var openAPI json.RawMessage
 // request is an HTTP request that has logged in.
 type request struct {
 	*http.Request
-	session *broker.Session
+	// A request below ClusterPath has an operator, and any other a session.
+	session  *broker.Session
+	operator *broker.Operator
 }
 
 // handler returns the body of a successful answer, or nil if it has none.
@@ -34,11 +36,18 @@ type methods map[string]handler
 func routes() map[string]methods {
 	const namespace, topic = "/namespaces/{namespace}", "/namespaces/{namespace}/topics/{topic}"
 	all := map[string]methods{
-		"/openapi.json":       {http.MethodGet: func(*Server, request) (any, error) { return openAPI, nil }},
-		"/node":               {http.MethodGet: (*Server).getNode},
-		"/session":            {http.MethodGet: (*Server).getSession},
-		namespace + "/topics": {http.MethodGet: (*Server).listTopics},
-		topic:                 {http.MethodGet: (*Server).getTopic},
+		"/openapi.json":        {http.MethodGet: func(*Server, request) (any, error) { return openAPI, nil }},
+		"/node":                {http.MethodGet: (*Server).getNode},
+		"/session":             {http.MethodGet: (*Server).getSession},
+		namespace + "/topics":  {http.MethodGet: (*Server).listTopics},
+		topic:                  {http.MethodGet: (*Server).getTopic},
+		topic + "/replication": {http.MethodPut: (*Server).putReplication},
+
+		ClusterPath: {http.MethodGet: (*Server).getCluster},
+		ClusterPath + "/nodes/{node}/decommission": {http.MethodPost: (*Server).decommission},
+		ClusterPath + "/rebalance":                 {http.MethodPost: (*Server).rebalance},
+		ClusterPath + "/recover":                   {http.MethodPost: (*Server).recoverCluster},
+		ClusterPath + "/key/renew":                 {http.MethodPost: (*Server).renewOperatorKey},
 	}
 	all[topic+"/consumer-groups"] = methods{http.MethodGet: (*Server).listConsumerGroups}
 	all[topic+"/consumer-groups/{group}"] = methods{http.MethodPut: (*Server).putConsumerGroup, http.MethodDelete: (*Server).deleteConsumerGroup}
@@ -82,7 +91,13 @@ func (s *Server) newMux() *http.ServeMux {
 }
 
 func (s *Server) call(w http.ResponseWriter, r *http.Request, byMethod methods) (any, error) {
-	session, err := s.login(r)
+	in := request{Request: r}
+	var err error
+	if strings.HasPrefix(r.Pattern, Prefix+ClusterPath) {
+		in.operator, err = s.options.Broker.LoginOperator(r.Header.Get("Authorization"))
+	} else {
+		in.session, err = s.login(r)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -92,11 +107,11 @@ func (s *Server) call(w http.ResponseWriter, r *http.Request, byMethod methods) 
 		return nil, errMethod
 	}
 	// Another's namespace and a missing one get the same answer.
-	if name := r.PathValue("namespace"); name != "" && name != session.Namespace() {
-		return nil, fmt.Errorf("%w: the credential is for %q", errNamespace, session.Namespace())
+	if name := r.PathValue("namespace"); name != "" && name != in.session.Namespace() {
+		return nil, fmt.Errorf("%w: the credential is for %q", errNamespace, in.session.Namespace())
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	return handle(s, request{r, session})
+	return handle(s, in)
 }
 
 // probe tells strangers only whether the node works. The reason, which may

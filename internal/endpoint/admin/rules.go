@@ -84,6 +84,12 @@ func (s *Server) putRule(r request) (any, error) {
 }
 
 func (s *Server) renewKey(r request) (any, error) {
+	return s.renew(r, func(ctx context.Context, slot cluster.KeySlot) (*cluster.Rule, error) {
+		return r.session.RenewKey(ctx, r.PathValue("topic"), r.PathValue("rule"), slot)
+	})
+}
+
+func (s *Server) renew(r request, renew func(context.Context, cluster.KeySlot) (*cluster.Rule, error)) (any, error) {
 	var body struct {
 		Key string `json:"key"`
 	}
@@ -95,7 +101,7 @@ func (s *Server) renewKey(r request) (any, error) {
 		return nil, fmt.Errorf(`%w: "key" must be "primary" or "secondary"`, errBody)
 	}
 	// A client that hangs up must not part the change from the call that follows it.
-	rule, err := r.session.RenewKey(context.WithoutCancel(r.Context()), r.PathValue("topic"), r.PathValue("rule"), slot)
+	rule, err := renew(context.WithoutCancel(r.Context()), slot)
 	if err == nil {
 		s.options.KeyRenewed()
 	}

@@ -22,6 +22,10 @@ var adminAPIs = []api{
 	serve(0, 4, describeConfigs),
 	serve(0, 2, alterConfigs),
 	serve(0, 1, incrementalAlterConfigs),
+	serve(0, 1, alterPartitionReassignments),
+	serve(0, 0, listPartitionReassignments),
+	serve(0, 2, electLeaders),
+	serve(0, 4, describeLogDirs),
 }
 
 var (
@@ -43,6 +47,13 @@ var adminErrors = []errorMapping{
 	{cluster.ErrInvalidAssignment, kerr.InvalidReplicaAssignment},
 	{cluster.ErrInvalidConfig, kerr.InvalidConfig},
 	{cluster.ErrLimit, kerr.PolicyViolation},
+	{cluster.ErrNoController, kerr.NotController},
+	{cluster.ErrOutcomeUnknown, kerr.RequestTimedOut},
+	{cluster.ErrNotMoving, kerr.NoReassignmentInProgress},
+	{cluster.ErrAlreadyLeads, kerr.ElectionNotNeeded},
+	{errHasLeader, kerr.ElectionNotNeeded},
+	{cluster.ErrCannotLead, kerr.PreferredLeaderNotAvailable},
+	{errNoUnclean, kerr.EligibleLeadersNotAvailable},
 }
 
 const (

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"caudal/internal/cluster"
 	"caudal/internal/node"
 	"caudal/internal/storage/vfs"
 )
@@ -179,7 +180,7 @@ func (c *Cluster) Settle() {
 		for _, n := range running {
 			s, up := n.Cluster().Status(c.t.Context()), 0
 			for _, member := range s.Nodes {
-				if member.State == "up" && member.Problem == "" && member.Faulty == 0 {
+				if member.State == cluster.NodeUp && member.Problem == "" && member.Faulty == 0 {
 					up++
 				}
 			}
