@@ -103,18 +103,18 @@ func (l *fakeLog) Scan(record.Offset) iter.Seq2[record.Batch, error] {
 	}
 }
 
-func (l *fakeLog) WriteIn(_ context.Context, epoch record.Epoch, b record.Batch) error {
+func (l *fakeLog) WriteIn(_ context.Context, epoch record.Epoch, b record.Batch) (record.Offset, error) {
 	if err := l.before(); err != nil {
-		return err
+		return 0, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.status.Leading || epoch != l.status.Epoch {
-		return replica.ErrNotLeader
+		return 0, replica.ErrNotLeader
 	}
 	b.Stamp(l.status.End, l.status.Epoch)
 	l.batches, l.status.End = append(l.batches, b), b.NextOffset()
-	return nil
+	return b.BaseOffset(), nil
 }
 
 func (l *fakeLog) DeleteBefore(_ context.Context, offset record.Offset) (record.Offset, error) {

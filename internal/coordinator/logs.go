@@ -29,7 +29,7 @@ type Log interface {
 	Sync(ctx context.Context) error
 	Scan(from record.Offset) iter.Seq2[record.Batch, error]
 	// WriteIn appends the batch only in that leader epoch.
-	WriteIn(ctx context.Context, epoch record.Epoch, b record.Batch) error
+	WriteIn(ctx context.Context, epoch record.Epoch, b record.Batch) (record.Offset, error)
 	DeleteBefore(ctx context.Context, offset record.Offset) (record.Offset, error)
 }
 
@@ -45,25 +45,7 @@ func (l internalLogs) Count() int { return len(l.Internal(l.topic).Partitions) }
 
 func (l internalLogs) Get(shard int) Log {
 	if p := l.Partition(l.Internal(l.topic).Partitions[shard]); p != nil {
-		return partitionLog{p}
+		return p
 	}
 	return nil
 }
-
-type partitionLog struct{ *partition.Partition }
-
-func (l partitionLog) WriteIn(ctx context.Context, epoch record.Epoch, b record.Batch) error {
-	done := make(signal)
-	a := &partition.Append{Batch: b, Fence: epoch, Done: done}
-	l.Append(a)
-	select {
-	case <-done:
-		return a.Err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-type signal chan struct{}
-
-func (s signal) Done() { close(s) }

@@ -113,7 +113,7 @@ func (s *Shard[M]) commit(t *tenure[M], w *write, copiesStart record.Offset) err
 		return errLeadership
 	}
 	if w.records.Len() > 0 {
-		if err := t.log.WriteIn(s.running, t.epoch, w.records.Batch()); err != nil {
+		if _, err := t.log.WriteIn(s.running, t.epoch, w.records.Batch()); err != nil {
 			return fmt.Errorf("write to the log: %w", err)
 		}
 	}

@@ -38,8 +38,13 @@ func (p *Partition) Append(a *Append) {
 
 // Write appends a batch and waits until it is committed. After an error, the batch may still be in use.
 func (p *Partition) Write(ctx context.Context, b record.Batch) (record.Offset, error) {
+	return p.WriteIn(ctx, 0, b)
+}
+
+// WriteIn is Write with a Fence.
+func (p *Partition) WriteIn(ctx context.Context, epoch record.Epoch, b record.Batch) (record.Offset, error) {
 	done := make(signal)
-	a := &Append{Batch: b, Done: done}
+	a := &Append{Batch: b, Fence: epoch, Done: done}
 	p.Append(a)
 	select {
 	case <-done:

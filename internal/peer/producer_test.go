@@ -41,6 +41,12 @@ func (c *fakeCourier) deliver(_ address, to route, a *partition.Append) {
 	c.onTheWay = append(c.onTheWay, delivery{to, a})
 }
 
+func (c *fakeCourier) unanswered() []delivery {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.onTheWay)
+}
+
 // trial is one producer and one partition. Each batch is one byte, its number.
 type trial struct {
 	fakeCourier
@@ -93,7 +99,7 @@ func (c *trial) wantOnTheWay(t *testing.T, node int32, numbers ...byte) {
 	t.Helper()
 	pass(2 * longestPause)
 	var got []byte
-	for _, d := range c.onTheWay {
+	for _, d := range c.unanswered() {
 		if got = append(got, d.Batch[0]); d.to.node != node {
 			t.Errorf("batch %d went to node %d, want %d", d.Batch[0], d.to.node, node)
 		}
@@ -184,7 +190,7 @@ func TestTheLogHoldsEachAppendAtMostOnceAndInOrder(t *testing.T) {
 			c := newTrial()
 			var log []byte
 			arrive := func(fate string) {
-				d, err := c.onTheWay[0], error(nil)
+				d, err := c.unanswered()[0], error(nil)
 				switch {
 				case d.to != c.leader || fate == "refused":
 					err = replica.ErrNotLeader
@@ -207,12 +213,12 @@ func TestTheLogHoldsEachAppendAtMostOnceAndInOrder(t *testing.T) {
 					c.elect(0, replica.ErrNoLeader)
 				case event == "pause":
 					pass(longestPause)
-				case len(c.onTheWay) > 0:
+				case len(c.unanswered()) > 0:
 					arrive(event)
 				}
 			}
 			for c.producer.busy.Load() {
-				for pass(time.Second); len(c.onTheWay) > 0; {
+				for pass(time.Second); len(c.unanswered()) > 0; {
 					arrive("taken")
 				}
 			}

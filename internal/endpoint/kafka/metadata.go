@@ -101,6 +101,10 @@ func (c *client) topicMetadata(req *kmsg.MetadataRequest, t *cluster.Topic, reac
 		p.Replicas, p.ISR, p.OfflineReplicas = state.Replicas, state.InSync, state.Offline
 		if c.listener.SingleEndpoint {
 			p.Replicas, p.ISR, p.OfflineReplicas = onlyVirtualBroker, onlyVirtualBroker, nil
+			// Requests wait here through an election, which is quicker than a client's next Metadata.
+			if electable := 2*len(state.Offline) < len(state.Replicas); electable {
+				p.Leader = virtualBroker
+			}
 		}
 		if reachable.find(p.Leader) == nil {
 			p.ErrorCode = kerr.LeaderNotAvailable.Code
