@@ -101,7 +101,9 @@ func (s *Server) call(w http.ResponseWriter, r *http.Request, byMethod methods) 
 	if err != nil {
 		return nil, err
 	}
-	session.Begin()
+	if in.session != nil {
+		in.session.Begin()
+	}
 	handle, ok := byMethod[r.Method]
 	if !ok {
 		w.Header().Set("Allow", strings.Join(slices.Sorted(maps.Keys(byMethod)), ", "))
