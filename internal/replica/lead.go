@@ -44,6 +44,7 @@ type lead struct {
 
 func (r *Replica) takeLead(term uint64) {
 	r.lead = &lead{term: term}
+	r.log.Segments().SetLeading(true)
 	r.listFollowers()
 	// The last leader's word stands until the followers have had time to answer.
 	known := r.host.Leadership(r.group).InSync
@@ -73,6 +74,7 @@ func (r *Replica) stepDown() {
 	}
 	r.lead = nil
 	r.alone.Store(false)
+	r.log.Segments().SetLeading(false)
 	if l.serving {
 		if r.recorder != nil {
 			r.recorder.Follow()

@@ -28,6 +28,11 @@ func encodeCheckpoint(seed journal.Seed, position journal.Position, logs [][]byt
 	b := binary.BigEndian.AppendUint32([]byte(checkpointMagic), FormatVersion)
 	b = append(b, seed[:]...)
 	b = appendNumbers(b, position.Generation, uint64(position.Offset), position.Number, uint64(len(logs)))
+	size := crc32.Size
+	for _, l := range logs {
+		size += len(l)
+	}
+	b = slices.Grow(b, size)
 	for _, l := range logs {
 		b = append(b, l...)
 	}

@@ -69,6 +69,7 @@ type Log struct {
 	staged     []stagedBatch
 	rolling    Rolling
 	hints      *hints
+	leading    bool
 	truncated  bool
 	removed    bool
 }
@@ -124,6 +125,13 @@ func (l *Log) Bytes() (total int64) {
 		total += s.End.Position
 	}
 	return total
+}
+
+// SetLeading says whether readers are to be expected.
+func (l *Log) SetLeading(leading bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.leading, l.hints = leading, nil
 }
 
 // Dir is the folder of the log's files.

@@ -13,6 +13,9 @@ import (
 // slotsPerWrite keeps SyncStaged from opening the index for every batch.
 const slotsPerWrite = 256
 
+// The kernel keeps a run of pages that a range only partly covers, so the next range reaches back over it.
+const uncacheOverlap = 2 << 20
+
 // gatherers join small chunks into one write. Large ones pass through uncopied.
 var gatherers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, largestChunk) }}
 
@@ -109,11 +112,21 @@ func (l *Log) writeParts(s *segment, position int64, parts [][]byte, named bool)
 	w := gatherers.Get().(*bufio.Writer)
 	defer gatherers.Put(w)
 	w.Reset(io.NewOffsetWriter(file, position))
+	end := position
 	for _, part := range parts {
 		_, _ = w.Write(part) // Flush reports the first error.
+		end += int64(len(part))
 	}
 	if err = w.Flush(); err == nil {
 		err = file.Sync()
+	}
+	l.mu.Lock()
+	unread := !l.leading && l.hints == nil
+	l.mu.Unlock()
+	if err == nil && unread {
+		// A copy that nobody reads would push the leaders' events out of the page
+		// cache, and fresh pages cost more CPU than all else in a write.
+		file.Uncache(max(position-uncacheOverlap, 0), end)
 	}
 	if err = errors.Join(err, file.Close()); err != nil || named {
 		return err

@@ -64,6 +64,8 @@ func (f *memFile) Truncate(size int64) error {
 
 func (f *memFile) Sync() error { return f.change(OpSync, 0, f.inode.syncData) }
 
+func (*memFile) Uncache(_, _ int64) {}
+
 func (f *memFile) Size() (int64, error) {
 	if err := f.refusal(0, false); err != nil {
 		return 0, pathError("stat", f.name, err)

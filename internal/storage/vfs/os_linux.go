@@ -21,6 +21,13 @@ func (f osFile) Sync() error {
 	})
 }
 
+func (f osFile) Uncache(from, to int64) {
+	// The last block stays, or the next append would have to read it back.
+	if from, to = from/BlockSize*BlockSize, to/BlockSize*BlockSize; from < to {
+		_ = f.withDescriptor(func(fd int) error { return unix.Fadvise(fd, from, to-from, unix.FADV_DONTNEED) }) // It is only advice.
+	}
+}
+
 // CopyTo calls sendfile itself, since io.Copy would use the position that all readers share.
 func (f osFile) CopyTo(w io.Writer, off, n int64) error {
 	conn, ok := w.(*net.TCPConn)

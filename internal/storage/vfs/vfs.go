@@ -52,6 +52,8 @@ type File interface {
 	Truncate(size int64) error
 	// Sync makes the bytes and the length durable.
 	Sync() error
+	// Uncache advises that the whole blocks in a synced range will not be read soon.
+	Uncache(from, to int64)
 	// CopyTo writes n bytes from off to w, without passing them through this
 	// process where w is a socket. A short file gives io.ErrUnexpectedEOF.
 	CopyTo(w io.Writer, off, n int64) error
