@@ -162,7 +162,7 @@ func (c *Cluster) Err() error {
 }
 
 // Health is Err, and also an error while the disk does not answer.
-func (c *Cluster) Health() error { return cmp.Or(c.Err(), c.host.Health()) }
+func (c *Cluster) Health() error { return cmp.Or(c.Err(), c.host.Health(time.Now())) }
 
 var errCatchingUp = errors.New("this node's copies are catching up")
 

@@ -64,7 +64,8 @@ type Partition struct {
 	plan replica.Plan
 
 	// retention belongs to the set's goroutine.
-	retention retention
+	retention      retention
+	choresInFlight atomic.Int32
 }
 
 // leader is what the proposed batches will have made of the partition. It is

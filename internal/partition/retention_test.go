@@ -14,6 +14,9 @@ import (
 func (r *rig) pass(d time.Duration) {
 	time.Sleep(d)
 	r.set.doChores(r.t.Context(), time.Now())
+	for _, p := range r.set.list() {
+		must(r.t, p.replica.AwaitLeader(r.t.Context()))
+	}
 }
 
 func wantBounds(t *testing.T, p *Partition, start, end record.Offset) {

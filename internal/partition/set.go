@@ -143,30 +143,32 @@ func (s *Set) run(ctx context.Context) {
 	}
 }
 
-// doChores proposes without waiting, so that the partitions share journal rounds.
+// doChores proposes for all partitions at once, so that they share journal rounds.
+// A group that cannot commit holds up only its own chores.
 func (s *Set) doChores(ctx context.Context, now time.Time) {
-	var proposed sync.WaitGroup
-	defer proposed.Wait()
 	for _, p := range s.list() {
 		if ctx.Err() != nil {
 			return
+		}
+		if p.choresInFlight.Load() > 0 {
+			continue
 		}
 		commands, err := p.chores(now)
 		if err != nil && !errors.Is(err, ErrOutOfRange) {
 			s.logger.Error("retention cannot read a partition", "replica", p.id, "error", err)
 		}
 		for _, c := range commands {
-			proposed.Add(1)
-			p.replica.Submit(chore{storage.CommandData(c), &proposed})
+			p.choresInFlight.Add(1)
+			p.replica.Submit(chore{storage.CommandData(c), p})
 		}
 	}
 }
 
 // chore is a command whose failure needs no answer: the next check proposes it again.
 type chore struct {
-	data []byte
-	done *sync.WaitGroup
+	data      []byte
+	partition *Partition
 }
 
 func (c chore) Prepare(replica.Proposing) ([]byte, error) { return c.data, nil }
-func (c chore) Finish(any, error)                         { c.done.Done() }
+func (c chore) Finish(any, error)                         { c.partition.choresInFlight.Add(-1) }

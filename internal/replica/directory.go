@@ -123,6 +123,7 @@ func (h *Host) announceAll(p *peer, kind raftpb.MessageType) {
 		}
 	}
 	h.send(p, &raftpb.Message{Type: kind, Context: all})
+	h.tellSpace(p)
 }
 
 func (h *Host) takeAnnouncements(p *peer, m *raftpb.Message) {

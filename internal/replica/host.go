@@ -41,7 +41,7 @@ var (
 // DefaultRebuildRate is Options.RebuildRate unless that is set.
 const DefaultRebuildRate = 64 << 20
 
-// A disk that takes this long over one round counts as failed, so that other nodes take over.
+// A disk that finishes no write for this long counts as failed, so that other nodes take over.
 const stallLimit = 10 * time.Second
 
 // Options configure a host.
@@ -69,7 +69,7 @@ type Host struct {
 	intake intake
 	closed bool
 	err    error
-	// busySince is when the round in flight began.
+	// busySince is when the disk last finished a write, if appends wait for it.
 	busySince time.Time
 
 	proposed, posted chan struct{}
@@ -92,6 +92,8 @@ type Host struct {
 	now      time.Time
 	failed   bool
 	draining bool
+	// low means that the peers have been told that the disk is nearly full.
+	low bool
 }
 
 type submission struct {
@@ -140,10 +142,10 @@ func (h *Host) Err() error {
 }
 
 // Health is Err, and also an error while the disk does not answer.
-func (h *Host) Health() error {
+func (h *Host) Health(now time.Time) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.err == nil && !h.busySince.IsZero() && time.Since(h.busySince) > stallLimit {
+	if h.err == nil && !h.busySince.IsZero() && now.Sub(h.busySince) > stallLimit {
 		return fmt.Errorf("the disk has not finished a write in %s", stallLimit)
 	}
 	return h.err

@@ -34,7 +34,7 @@ func (h *Host) run() {
 		}
 		h.turn(time.Now(), work)
 
-		if idle := h.store.Settled() && len(h.awake) == 0; idle && ticking {
+		if idle := h.store.Settled() && len(h.awake) == 0 && !h.low; idle && ticking {
 			ticker.Stop()
 			ticking = false
 		} else if !idle && !ticking {
@@ -129,6 +129,9 @@ func (h *Host) wake(r *Replica) {
 
 func (h *Host) tick() {
 	h.store.Tick()
+	if h.low {
+		h.checkSpace()
+	}
 	awake := h.awake
 	h.awake = nil
 	for _, r := range awake {

@@ -30,7 +30,9 @@ const (
 	// msgPull asks for the batches of the image at Index from offset Commit on. msgChunk has them in Context.
 	msgPull
 	msgChunk
-	// Between nodes, Context has leaderships: some, or all of the sender's. msgHello has all, and wants the same back.
+	// Between nodes, msgSpace has Reject set while the sender's disk is nearly full.
+	msgSpace
+	// Context has leaderships: some, or all of the sender's. msgHello has all, and wants the same back.
 	msgAnnounce
 	msgAnnounceAll
 	msgHello
@@ -47,8 +49,8 @@ const (
 
 // peer is another node.
 type peer struct {
-	node         int32
-	up, draining bool
+	node              int32
+	up, draining, low bool
 	// frame collects the messages of this turn.
 	frame []byte
 	// urgent and paced followers wait for old entries.

@@ -23,12 +23,9 @@ type Proposal interface {
 
 // Proposing is what a leader offers to Prepare.
 type Proposing struct {
-	Now  time.Time
-	host *Host
+	Now     time.Time
+	replica *Replica
 }
-
-// Admit reports whether the disk has room for a batch of n bytes.
-func (p Proposing) Admit(n int) error { return p.host.store.Admit(n) }
 
 // waiter is a proposal that waits for the entry at index, of its leader's term.
 type waiter struct {
@@ -95,7 +92,7 @@ func (r *Replica) accept(p Proposal) {
 		p.Finish(nil, ErrNotEnoughReplicas)
 		return
 	}
-	data, err := p.Prepare(Proposing{Now: r.host.now, host: r.host})
+	data, err := p.Prepare(Proposing{Now: r.host.now, replica: r})
 	switch {
 	case err != nil, data == nil && l.last <= r.log.Applied():
 		p.Finish(nil, err)

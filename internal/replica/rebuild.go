@@ -67,7 +67,7 @@ func (r *Replica) takeChunk(m *raftpb.Message) {
 	if b == nil || b.files.Writing() || m.Index != b.message.Snapshot.Metadata.Index || m.Commit != uint64(b.files.Next()) {
 		return
 	}
-	if !r.essential && r.host.store.Admit(len(m.Context)) != nil {
+	if !r.hasRoomFor(len(m.Context)) {
 		return
 	}
 	b.movedAt = r.host.now

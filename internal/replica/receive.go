@@ -7,8 +7,6 @@ import (
 	"sync"
 
 	"go.etcd.io/raft/v3/raftpb"
-
-	"caudal/internal/storage"
 )
 
 // receiveLimit is replication's share of memory. Only the disk frees it, so it never waits for a client.
@@ -71,6 +69,8 @@ func (h *Host) publishBacklog() {
 
 func (h *Host) dispatch(p *peer, m *raftpb.Message) {
 	switch r := h.replicas[ID(m.To)]; {
+	case m.Type == msgSpace:
+		p.low = m.Reject
 	case m.Type >= msgAnnounce:
 		h.takeAnnouncements(p, m)
 	case ID(m.From).Node() != p.node:
@@ -149,14 +149,4 @@ func (r *Replica) missing(id ID) {
 		f.absent = true
 		r.doubt(f)
 	}
-}
-
-// hasRoom keeps a follower's disk from filling up, which would stop all of its replicas.
-func (r *Replica) hasRoom(entries []raftpb.Entry) bool {
-	size := 0
-	for i := range entries {
-		batch, _ := storage.Payload(entries[i])
-		size += len(batch)
-	}
-	return size == 0 || r.essential || r.host.store.Admit(size) == nil
 }

@@ -89,8 +89,10 @@ func (l *Log) stage() {
 		return
 	}
 	a.placing = true
+	s.await()
 	s.run(s.inPlace, l.segments.SyncStaged, func() {
 		a.placing = false
+		s.arrive()
 		if !l.removed {
 			l.journal(writes)
 			l.stage()

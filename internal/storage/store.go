@@ -86,6 +86,9 @@ type Store struct {
 	lastFolder uint64
 	// queuedBytes are the batches that wait to be durable.
 	queuedBytes int64
+	// awaited counts the jobs that appends wait for. None has ended since movedAt.
+	awaited int
+	movedAt time.Time
 
 	jobs             int
 	finished         chan func()
@@ -94,7 +97,6 @@ type Store struct {
 	// next collects records while the round before it is written.
 	next, spare round
 	writing     bool
-	roundBegan  time.Time
 	// Rounds count from 1 since Open. The one in next is started+1.
 	started, durable uint64
 
@@ -182,13 +184,21 @@ func (s *Store) Finished() <-chan func() { return s.finished }
 func (s *Store) Writing() bool { return s.writing }
 
 // Backlog returns the bytes of the entries that are not durable yet, and since
-// when the round in flight, if there is one, has been waiting for the disk.
+// when the disk has kept appends waiting without finishing a write, if it has.
 func (s *Store) Backlog() (bytes int64, since time.Time) {
-	if s.writing {
-		since = s.roundBegan
+	if s.awaited > 0 {
+		since = s.movedAt
 	}
 	return s.queuedBytes, since
 }
+
+func (s *Store) await() {
+	if s.awaited++; s.awaited == 1 {
+		s.movedAt = s.now
+	}
+}
+
+func (s *Store) arrive() { s.awaited, s.movedAt = s.awaited-1, s.now }
 
 // run starts a job, behind the others that share its limit. then runs only if
 // the store has not failed.
@@ -247,7 +257,8 @@ func (s *Store) startRound() {
 	r := s.next
 	s.next = round{records: journal.NewRound(s.spare.records), logs: s.spare.logs[:0]}
 	s.started++
-	s.writing, s.roundBegan = true, s.now
+	s.writing = true
+	s.await()
 	// A round that nothing waits for is a seal: it shows that the one before it was whole.
 	if s.unsealed = len(r.logs) > 0; s.unsealed {
 		s.quietTicks = 0
@@ -257,6 +268,7 @@ func (s *Store) startRound() {
 		return err
 	}, func() {
 		s.writing = false
+		s.arrive()
 		s.durable++
 		for _, l := range r.logs {
 			l.deliver()

@@ -39,8 +39,8 @@ type node struct {
 	copies []*replicaCopy
 	broken map[replica.ID]error
 
-	pausedUntil time.Time
-	inTurn      bool
+	pausedUntil  time.Time
+	inTurn, hung bool
 	// fuse counts down the changes to the disk before the power fails. remains is the disk from then on.
 	fuse    int
 	remains *vfs.Mem
@@ -116,6 +116,9 @@ func (n *node) start() {
 }
 
 func (n *node) schedule(job func()) {
+	if n.hung {
+		return
+	}
 	delay := n.w.upTo(3 * time.Millisecond)
 	if n.w.slowDisks && n.w.rng.IntN(30) == 0 {
 		delay = n.w.upTo(700 * time.Millisecond)

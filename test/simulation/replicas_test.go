@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"caudal/internal/replica"
+	"caudal/internal/storage"
 	"caudal/internal/storage/segment"
 	"caudal/internal/storage/vfs"
 )
@@ -223,6 +224,36 @@ func TestAFullFollowerFallsBehindAndItsNodeLivesOn(t *testing.T) {
 	w.node(3).disk.SetFreeBytes(1 << 40)
 	w.awaitRest()
 	g.checkWhole()
+}
+
+func TestALeaderRefusesWhatItsFollowersHaveNoRoomFor(t *testing.T) {
+	w, g := threeCopies(t, 1)
+	for _, n := range w.nodes[1:3] {
+		n.disk.SetFreeBytes(100 << 20)
+	}
+	g.write(1, 0, 10)
+	expect(w, g.on(1).send(1, 1, 10), storage.ErrDiskFull)
+	g.deleteBefore(1)
+	w.await("retention goes on", time.Second, func() bool { return g.on(3).Status().Start == 1 })
+	w.node(3).disk.SetFreeBytes(1 << 40)
+	w.run(time.Second)
+	g.write(1, 1, 10)
+}
+
+func TestADiskThatHangsMakesItsNodeUnhealthy(t *testing.T) {
+	for name, size := range map[string]int{"journalled": 10, "in place": 5000} {
+		t.Run(name, func(t *testing.T) {
+			w, g := threeCopies(t, 1)
+			n := w.node(1)
+			n.hung = true
+			g.on(1).send(1, 0, size)
+			w.run(9 * time.Second)
+			w.must(n.host.Health(w.now))
+			if w.run(2 * time.Second); n.host.Health(w.now) == nil {
+				t.Error("the node is healthy")
+			}
+		})
+	}
 }
 
 func TestANodeWhoseDiskFailsGivesUpItsGroups(t *testing.T) {

@@ -93,7 +93,7 @@ func (l *link) ownBeat() (b beat) {
 	l.network.mu.RLock()
 	b.Draining = l.network.draining
 	l.network.mu.RUnlock()
-	if err := l.host.Health(); err != nil {
+	if err := l.host.Health(time.Now()); err != nil {
 		b.Problem = err.Error()
 	}
 	l.mu.Lock()

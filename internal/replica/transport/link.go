@@ -145,7 +145,7 @@ func (l *link) problemLocked() error {
 	case !l.carrying:
 		return errors.New("there is no connection to it")
 	}
-	return l.host.Health()
+	return l.host.Health(time.Now())
 }
 
 // watch decides whether the node is up, and tells the host in order.

@@ -120,8 +120,7 @@ func startCluster(t *testing.T, count int32) []*node {
 	return nodes
 }
 
-func TestEventsReachEveryCopyAndOutliveTheLeader(t *testing.T) {
-	nodes := startCluster(t, 3)
+func openPartition(t *testing.T, nodes []*node) []replica.ID {
 	ids := []replica.ID{replica.NewID(1, 1), replica.NewID(2, 2), replica.NewID(3, 3)}
 	for _, id := range ids {
 		must(t, nodes[id.Node()].set.Ensure(t.Context(), []partition.Spec{{
@@ -129,6 +128,12 @@ func TestEventsReachEveryCopyAndOutliveTheLeader(t *testing.T) {
 			Config:  partition.Config{RetentionMs: -1, RetentionBytes: -1},
 		}}))
 	}
+	return ids
+}
+
+func TestEventsReachEveryCopyAndOutliveTheLeader(t *testing.T) {
+	nodes := startCluster(t, 3)
+	ids := openPartition(t, nodes)
 	sizes := []int{1, 16<<10 - 200, 40_000, 3 << 20}
 	write := func(sequence int) {
 		var builder record.Builder
@@ -162,6 +167,34 @@ func TestEventsReachEveryCopyAndOutliveTheLeader(t *testing.T) {
 			t.Errorf("replica %d has %d of the 8 batches", id, read)
 		}
 	}
+}
+
+func TestASlowFollowerHoldsUpNeitherWritesNorHeartbeats(t *testing.T) {
+	nodes := startCluster(t, 3)
+	ids := openPartition(t, nodes)
+	leader := nodes[1].set.Get(ids[0])
+	await(t, "the preferred replica leads", func() bool { return leader.Status().Leading })
+	gate := make(chan struct{})
+	release := sync.OnceFunc(func() { close(gate) })
+	defer release()
+	nodes[2].disk.SetHook(func(op vfs.Op) error {
+		if strings.HasSuffix(op.Name, ".seg") {
+			<-gate
+		}
+		return nil
+	})
+	// This is more than a leader sends ahead, so the rest must come from its segments.
+	const batches = 20
+	for range batches {
+		var builder record.Builder
+		builder.Add(record.Record{Value: make([]byte, 1<<20)})
+		_, err := leader.Write(t.Context(), builder.Batch())
+		must(t, err)
+	}
+	nodes[2].Drain()
+	await(t, "its heartbeat arrives", func() bool { return nodes[1].Peer(2).Draining })
+	release()
+	await(t, "it catches up", func() bool { return nodes[2].set.Get(ids[1]).Status().End == batches })
 }
 
 var errSoldOut = errors.New("sold out")
