@@ -28,7 +28,6 @@ async function openProducer(kafka, { codec, acks, idempotent }) {
   const partitioner = Partitioners.DefaultPartitioner()
   const producer = kafka.producer({
     idempotent,
-    retry,
     createPartitioner: () => args => chosen.set(args.message, partitioner(args)).get(args.message),
   })
   await producer.connect()
@@ -122,6 +121,7 @@ async function main() {
     ssl: { ca: readFileSync(connection.ca_file) },
     sasl: { mechanism: 'plain', username: connection.user, password: connection.password },
     connectionTimeout: 10000,
+    retry,
     logLevel: logLevel.WARN,
     logCreator: () => entry => console.error(JSON.stringify(entry.log)),
   })

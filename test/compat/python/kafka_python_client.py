@@ -7,6 +7,7 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.errors import KafkaConnectionError
 
 from protocol import RETENTION, Command, Connection, Event, report_event, report_revoked, run
 
@@ -75,7 +76,11 @@ class KafkaPython:
         with closing(KafkaConsumer(**self.common, **settings)) as consumer:
             consumer.subscribe(command.topics, listener=Listener())
             while running():
-                for records in consumer.poll(100).values():
+                try:
+                    fetched = consumer.poll(100)
+                except KafkaConnectionError:  # release 3 raises it if the server is away while it seeks its coordinator
+                    continue
+                for records in fetched.values():
                     for r in records:
                         report_event(r.topic, r.partition, r.offset, Event(r.timestamp, r.key, r.value, r.headers))
 
