@@ -14,6 +14,7 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"time"
 
 	"caudal/internal/node"
 )
@@ -30,9 +31,17 @@ type Config struct {
 	DefaultPartitions int32
 	// Memory bounds the node's buffers, in bytes. It is 256 MiB if zero.
 	Memory int64
+	// ClusterSecret, of at least 32 characters, lets nodes that share it form a cluster.
+	ClusterSecret string
+	// Join is the [Node.ClusterAddr] of a member, for every node but the first. A
+	// node that restarts has new ports, and needs it again only if all others have too.
+	Join string
 	// Logger receives the node's log. Nothing is logged if it is nil.
 	Logger *slog.Logger
 }
+
+// joinTimeout ends the wait for a cluster that does not answer, since Start takes no context.
+const joinTimeout = time.Minute
 
 // Node is a running node. Its methods are safe for concurrent use.
 type Node struct {
@@ -41,13 +50,26 @@ type Node struct {
 
 // Start runs a node and returns once it is serving. The caller must Close it.
 func Start(config Config) (*Node, error) {
-	started, err := node.Start(context.Background(), node.Config{
+	c := node.Config{
+		Listeners:         node.StandardListeners(),
 		DataDir:           config.DataDir,
 		Dev:               config.Dev,
 		DefaultPartitions: config.DefaultPartitions,
 		Memory:            config.Memory,
 		Logger:            config.Logger,
-	})
+	}
+	if config.ClusterSecret != "" {
+		c.ClusterSecret = []byte(config.ClusterSecret)
+		c.Listeners = append(c.Listeners, node.Listener{Name: node.Cluster, Protocol: node.Cluster, TLS: true})
+	}
+	ctx := context.Background()
+	if config.Join != "" {
+		c.Join = []string{config.Join}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, joinTimeout)
+		defer cancel()
+	}
+	started, err := node.Start(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +121,9 @@ func (n *Node) HTTPAddr() string { return n.node.Info().Listeners[node.HTTP] }
 
 // HTTPSAddr is the host and port for HTTP with TLS.
 func (n *Node) HTTPSAddr() string { return n.node.Info().Listeners[node.HTTPS] }
+
+// ClusterAddr is the host and port for other nodes. It is empty without a ClusterSecret.
+func (n *Node) ClusterAddr() string { return n.node.Info().Listeners[node.Cluster] }
 
 // ConnectionString is an Event Hubs connection string with every right.
 func (n *Node) ConnectionString() string { return n.node.Info().ConnectionString }

@@ -73,3 +73,32 @@ func TestStartNeedsADataFolder(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestNodesFormAClusterAndFindEachOtherOnNewPorts(t *testing.T) {
+	var configs []caudal.Config
+	for range 3 {
+		configs = append(configs, caudal.Config{DataDir: t.TempDir(), Dev: true, ClusterSecret: "thirty-two characters and then some more"})
+	}
+	for _, topic := range []string{"before", "after"} {
+		var nodes []*caudal.Node
+		for _, config := range configs {
+			if len(nodes) > 0 {
+				config.Join = nodes[0].ClusterAddr()
+			}
+			nodes = append(nodes, caudal.StartTest(t, config))
+		}
+		client, err := kgo.NewClient(kgo.SeedBrokers(nodes[2].KafkaAddr()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if created, err := kadm.NewClient(client).CreateTopic(t.Context(), 1, -1, nil, topic); err != nil || created.ReplicationFactor != 3 {
+			t.Errorf("%+v, %v", created, err)
+		}
+		client.Close()
+		for _, n := range nodes {
+			if err := n.Close(); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+}

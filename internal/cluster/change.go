@@ -150,8 +150,13 @@ func (c *Cluster) commitAt(ctx context.Context, leader int32, cmd command) (rece
 
 func (c *Cluster) commitHere(ctx context.Context, data json.RawMessage) (receipt, error) {
 	// A command from a newer release would stop every node that still runs this one.
-	if _, err := decodeCommand(data); err != nil {
+	op, err := decodeCommand(data)
+	if err != nil {
 		return receipt{Refusal: transport.EncodeError(fmt.Errorf("node %d must be upgraded first: %w", c.node, err))}, nil
+	}
+	// A wiped node that has been waiting would get back the id that is about to be expelled.
+	if _, admits := op.(*admit); admits && len(c.recovering) > 0 {
+		return receipt{}, replica.ErrNotLeader
 	}
 	result, err := c.metadata.Load().Command(ctx, data)
 	if err != nil {

@@ -44,7 +44,6 @@ type copyAge struct {
 	ID        replica.ID   `json:"id"`
 	LastTerm  uint64       `json:"last_term"`
 	LastIndex uint64       `json:"last_index"`
-	Applied   uint64       `json:"applied"`
 	Voters    []replica.ID `json:"voters,omitempty"`
 	End       int64        `json:"end,omitempty"`
 	Damaged   bool         `json:"damaged,omitempty"`
@@ -53,7 +52,7 @@ type copyAge struct {
 func ageOf(id replica.ID, r *replica.Replica, faulty map[replica.ID]harm) copyAge {
 	report := r.Report()
 	_, damaged := faulty[id]
-	return copyAge{ID: id, LastTerm: report.LastTerm, LastIndex: report.LastIndex, Applied: report.Applied, Voters: report.Voters, Damaged: damaged}
+	return copyAge{ID: id, LastTerm: report.LastTerm, LastIndex: report.LastIndex, Voters: report.Voters, Damaged: damaged}
 }
 
 // compareAges is Raft's own order, so the greatest log holds whatever any of the others has committed.
@@ -137,9 +136,9 @@ func (c *Cluster) recoverHere(ctx context.Context, r Recovery) (Recovered, error
 		result.MetadataFrom = c.node
 	}
 	if result.MetadataFrom != 0 && !r.DryRun {
-		// The disk is forced from here on, so a caller that leaves must not stop it.
+		// There is no way back from here, so a caller that leaves must not stop it.
 		ctx = c.running
-		if err := c.seizeMetadata(ctx, x.Nodes, best); err != nil {
+		if err := c.seizeMetadata(ctx, x.Nodes); err != nil {
 			return Recovered{}, err
 		}
 	}
@@ -163,12 +162,11 @@ func (c *Cluster) recoverHere(ctx context.Context, r Recovery) (Recovered, error
 }
 
 // seizeMetadata makes this node's copy the only voter.
-func (c *Cluster) seizeMetadata(ctx context.Context, lost []int32, age copyAge) error {
+func (c *Cluster) seizeMetadata(ctx context.Context, lost []int32) error {
 	c.network.Ban(lost)
 	metadata := c.metadata.Load()
-	// Each entry that is not applied yet may raise the version by one.
-	view, _ := c.machine.view()
-	version := max(view.Quorum.Version, c.host.Leadership(metadataGroup).Settled, c.seized.Load()) + age.LastIndex - age.Applied + 1
+	// Until the lost nodes are expelled, no plan that names them may overtake this one.
+	version := max(c.View().Quorum.Version, c.host.Leadership(metadataGroup).Settled, c.seized.Load()) + leap
 	c.seized.Store(version)
 	metadata.SetPlan(replica.Plan{Version: version, Voters: []replica.ID{metadata.id}, Sole: metadata.id})
 	ctx, cancel := context.WithTimeout(ctx, formingPatience)

@@ -15,6 +15,8 @@ const (
 	// standingInterval separates a node's checks that it still is what it takes itself for.
 	standingInterval = time.Second
 	upkeepPause      = 20 * time.Millisecond
+	// announcePatience is how long a partition may seem leaderless only because its leader has not been heard yet.
+	announcePatience = 2 * time.Second
 	// perCommand bounds the partitions in one command of the cluster's own.
 	perCommand = 1000
 )
@@ -66,15 +68,16 @@ func (c *Cluster) keepUp(ctx context.Context) {
 	changed := make(chan struct{}, 1)
 	c.Watch(changed)
 	defer c.Unwatch(changed)
+	var heardAt time.Time
 	for {
 		began := time.Now()
-		err := errors.Join(c.replaceFaulty(ctx), c.catchUp(ctx))
+		err := errors.Join(c.replaceFaulty(ctx), c.catchUp(ctx, &heardAt))
 		if err != nil && !errors.Is(err, replica.ErrNotLeader) && ctx.Err() == nil {
 			c.logger.Warn("cannot bring this node up to date; will try again", "error", err)
 		}
 		_ = sleep(ctx, max(upkeepPause, min(time.Since(began), standingInterval)))
 		var again <-chan time.Time
-		if err != nil {
+		if err != nil || !c.caughtUp.Load() {
 			again = time.After(standingInterval)
 		}
 		select {
@@ -87,12 +90,17 @@ func (c *Cluster) keepUp(ctx context.Context) {
 }
 
 // catchUp records the node's addresses, and notes when its copies are in sync.
-func (c *Cluster) catchUp(ctx context.Context) error {
+// heardAt is when it last came to hear of the metadata's leader, or zero.
+func (c *Cluster) catchUp(ctx context.Context, heardAt *time.Time) error {
 	if c.cutOff() {
 		c.caughtUp.Store(false)
+		*heardAt = time.Time{}
 	}
 	if c.caughtUp.Load() || c.Controller() == NoNode {
 		return nil
+	}
+	if heardAt.IsZero() {
+		*heardAt = time.Now()
 	}
 	if err := c.Sync(ctx); err != nil {
 		return err
@@ -108,7 +116,8 @@ func (c *Cluster) catchUp(ctx context.Context) error {
 		if !ok || slices.Contains(p.Adding(), c.node) {
 			continue
 		}
-		if l := c.host.Leadership(p.Group); l.Leader != 0 && !slices.Contains(l.InSync, id) {
+		l := c.host.Leadership(p.Group)
+		if l.Leader != 0 && !slices.Contains(l.InSync, id) || l.Leader == 0 && time.Since(*heardAt) < announcePatience {
 			return nil
 		}
 	}

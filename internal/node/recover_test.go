@@ -172,3 +172,21 @@ func TestOnlyRecoveryGivesUpTheCopiesOfAReplacedDisk(t *testing.T) {
 	wantCopies(t, c, "only", 1, "b")
 	wantCopies(t, c, "pair", 2, "a")
 }
+
+func TestANodeThatNeverVotedRecoversWhileTheWipedOneWaits(t *testing.T) {
+	t.Parallel()
+	c := nodetest.Start(t, 2)
+	voter, survivor := c.Node(1), c.Node(2)
+	createTopic(t, survivor, cluster.NewTopic{Name: "orders", Partitions: 2, Factor: 2})
+	produce(t, c, "orders", "a")
+	voter.Kill()
+	voter.Wipe()
+	started := startLater(t, voter)
+	awaitLog(c, "waiting for the cluster")
+
+	recoverFrom(t, c, survivor, cluster.Recovery{Lost: []int32{1}})
+	check(t, <-started)
+	c.Settle()
+	wantIDs(t, "members", memberIDs(survivor), 2, 3)
+	wantCopies(t, c, "orders", 2, "a")
+}

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -61,6 +62,9 @@ func (c *client) editConfigs(ctx context.Context, edits []configEdit, how broker
 }
 
 func (c *client) editConfig(ctx context.Context, e configEdit, how broker.Alteration) error {
+	if e.clearsThrottles() {
+		return nil
+	}
 	if e.kind != kmsg.ConfigResourceTypeTopic || e.name == "" {
 		return fmt.Errorf("%w: only a named topic's settings can be changed; a node takes its own from flags at start", errNonsense)
 	}
@@ -80,4 +84,15 @@ func (c *client) editConfig(ctx context.Context, e configEdit, how broker.Altera
 	}
 	_, err := c.session.AlterTopic(ctx, e.name, how)
 	return err
+}
+
+// brokerThrottles are never set, so they are already as whoever deletes them wants.
+var brokerThrottles = []string{"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second"}
+
+// clearsThrottles recognises what kafka-reassign-partitions.sh --verify ends with.
+func (e configEdit) clearsThrottles() bool {
+	return e.kind == kmsg.ConfigResourceTypeBroker && len(e.changes) > 0 &&
+		!slices.ContainsFunc(e.changes, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) bool {
+			return c.Op != kmsg.IncrementalAlterConfigOpDelete || !slices.Contains(brokerThrottles, c.Name)
+		})
 }
