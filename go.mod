@@ -3,6 +3,7 @@ module caudal
 go 1.26.0
 
 require (
+	github.com/Azure/go-amqp v1.7.0
 	github.com/cockroachdb/datadriven v1.0.3
 	github.com/coder/websocket v1.8.16
 	github.com/dustin/go-humanize v1.1.0

@@ -68,6 +68,7 @@ func (c *contest) startCaudal(dir string, count int) (*server, error) {
 		}
 		return began, nil
 	}
+	s.dialAMQP = amqpDialer(nodes[0])
 	s.login, err = saslOverTLS(nodes[0].CAFile, "$ConnectionString", nodes[0].ConnectionString)
 	return s, err
 }

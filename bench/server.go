@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/Azure/go-amqp"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
@@ -37,6 +38,8 @@ type server struct {
 	start func() (time.Time, error)
 	// awaitDeletion is set if the server removes a deleted topic's files later.
 	awaitDeletion func(ctx context.Context, topic string) error
+	// dialAMQP is set for Caudal.
+	dialAMQP func(ctx context.Context, useTLS bool) (*amqp.Conn, error)
 	// profileURL is set if CPU profiles are wanted.
 	profileURL string
 }
@@ -48,7 +51,7 @@ func (s *server) endpoint(useTLS bool) []kgo.Opt {
 	return []kgo.Opt{kgo.SeedBrokers(s.addresses...)}
 }
 
-func saslOverTLS(caFile, user, password string) ([]kgo.Opt, error) {
+func trust(caFile string) (*tls.Config, error) {
 	pem, err := os.ReadFile(caFile)
 	if err != nil {
 		return nil, err
@@ -57,10 +60,12 @@ func saslOverTLS(caFile, user, password string) ([]kgo.Opt, error) {
 	if !roots.AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("%s holds no certificate", caFile)
 	}
-	return []kgo.Opt{
-		kgo.DialTLSConfig(&tls.Config{RootCAs: roots}),
-		kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()),
-	}, nil
+	return &tls.Config{RootCAs: roots}, nil
+}
+
+func saslOverTLS(caFile, user, password string) ([]kgo.Opt, error) {
+	secure, err := trust(caFile)
+	return []kgo.Opt{kgo.DialTLSConfig(secure), kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism())}, err
 }
 
 // A contest is the running servers, and how to measure them.

@@ -21,6 +21,10 @@ var trials = []trial{
 	race{workload: load.Backlog}.trial(),
 	race{workload: load.Bulk, tls: true}.trial(),
 	race{workload: load.Backlog, tls: true}.trial(),
+	amqpTrial(load.Bulk, false),
+	amqpTrial(load.Backlog, false),
+	amqpTrial(load.Bulk, true),
+	amqpTrial(load.Backlog, true),
 	{"start", measureStart},
 }
 

@@ -74,6 +74,9 @@ func (g *Generator) prepare(ctx context.Context, backlog int64) (err error) {
 	if err := g.awaitLeaders(ctx); err != nil {
 		return err
 	}
+	if g.workload.DialAMQP != nil {
+		return g.prepareAMQP(ctx, backlog)
+	}
 	if g.workload.Kind == Pace {
 		g.run, err = g.newPacer()
 		return err

@@ -7,8 +7,11 @@
 package load
 
 import (
+	"context"
 	"fmt"
 	"time"
+
+	"github.com/Azure/go-amqp"
 )
 
 // Kind is the way in which a workload uses its topic.
@@ -35,6 +38,8 @@ type Workload struct {
 	Clients, InFlight int
 	// Rate is in events a second, under Pace.
 	Rate int
+	// DialAMQP, unless nil, carries the events of Flood or Drain in place of Kafka's protocol.
+	DialAMQP func(context.Context) (*amqp.Conn, error)
 }
 
 // The standard workloads.

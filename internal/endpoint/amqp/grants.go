@@ -82,17 +82,17 @@ func (c *conn) openHub(ctx context.Context, login login, entity access.Entity, o
 		return nil, nil, err
 	}
 	c.known.Store(true)
-	if entity.Topic == "" {
-		return s, nil, nil
-	}
 	hub, err := s.Hub(ctx, op, entity.Topic)
 	return s, hub, err
 }
 
 // putToken keeps a token for links to come, and renews the right of those that it covers.
-func (c *conn) putToken(ctx context.Context, audience access.Entity, token string) error {
-	// Like Azure, it tells of a missing hub here already.
-	_, _, err := c.openHub(ctx, c.byToken(token, audience), audience, access.DescribeTopic)
+func (c *conn) putToken(audience access.Entity, token string) error {
+	// A missing hub is left for the attach to tell of, where the Python SDK passes the reason on.
+	_, err := c.byToken(token, audience)()
+	if err == nil {
+		c.known.Store(true)
+	}
 	if errors.Is(err, access.ErrBadCredential) && !strings.Contains(strings.TrimSpace(token), " ") {
 		err = fmt.Errorf("%w: only shared access signatures are taken, and no Microsoft Entra tokens", access.ErrBadCredential)
 	}

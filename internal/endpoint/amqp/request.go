@@ -48,7 +48,7 @@ func (l *link) request(d delivery, message []byte) error {
 
 func (q *request) property(name string) string { return q.Application.Get(name).Text() }
 
-func (q *request) putToken(ctx context.Context) (amqptype.Encoder, error) {
+func (q *request) putToken(context.Context) (amqptype.Encoder, error) {
 	if operation := q.property("operation"); operation != "put-token" {
 		return nil, fmt.Errorf("%w: %s has no operation %.40q", errNotAllowed, cbsNode, operation)
 	}
@@ -58,7 +58,7 @@ func (q *request) putToken(ctx context.Context) (amqptype.Encoder, error) {
 	}
 	// The stated type and expiry do not count: the Python SDK calls a SAS token a JWT.
 	token, _ := event.NextBody(q.Body)
-	return nil, q.link.session.conn.putToken(ctx, audience, token.Text())
+	return nil, q.link.session.conn.putToken(audience, token.Text())
 }
 
 // serve replies with the body that handle returns, or with its error.

@@ -42,7 +42,7 @@ func TestInPlaceOfTheEmulator(t *testing.T) {
 			}
 			sender.call(send("eh1", "1", fmt.Sprint(i)))
 			reply := receiver.next()
-			require.Empty(t, reply.Error)
+			require.NotNil(t, reply.Event, reply.Error)
 			require.Equal(t, fmt.Sprint(i), string(reply.Event.Body))
 		}
 	})

@@ -69,7 +69,7 @@ func run(m *testing.M) (err error) {
 	sdks = []sdk{
 		{
 			name: "python", command: python("sdk.py"), buffers: true, tracksLast: true, processes: true,
-			unauthorized: "unauthorized", notFound: "could not be found", stolen: "another reader owns",
+			unauthorized: "AuthenticationError", notFound: "could not be found", stolen: "another reader owns",
 		},
 		{
 			name: "java", buffers: true, tracksLast: true,

@@ -25,8 +25,11 @@ import java.util.Base64;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.TrustManagerFactory;
+import reactor.core.publisher.Flux;
+import reactor.util.retry.Retry;
 
 /** Runs the commands of protocol.go with azure-messaging-eventhubs. */
 public class Sdk {
@@ -162,7 +165,12 @@ public class Sdk {
       options.setOwnerLevel(command.get("owner_level").asLong());
     }
     try (var consumer = builder(command).consumerGroup(command.get("group").asText()).buildAsyncConsumerClient()) {
-      consumer.receiveFromPartition(command.get("partition").asText(), start, options)
+      // This client ends with its connection, and leaves it to the application to go on.
+      var next = new AtomicReference<>(start);
+      Flux.defer(() -> consumer.receiveFromPartition(command.get("partition").asText(), next.get(), options))
+          .doOnNext(received -> next.set(EventPosition.fromSequenceNumber(received.getData().getSequenceNumber())))
+          .repeat()
+          .retryWhen(Retry.fixedDelay(20, RETRY.getDelay()).filter(t -> t instanceof AmqpException amqp && amqp.isTransient()))
           .take(command.get("count").asInt())
           .doOnNext(Sdk::report)
           .blockLast();
