@@ -30,12 +30,14 @@ var (
 	ErrBadCredential = errors.New("authentication failed")
 
 	// ErrDenied marks an operation that a principal may not do. Each such error is
-	// also one of the three kinds below.
+	// also one of the kinds below.
 	ErrDenied = errors.New("access denied")
 	// ErrTopicDenied is ErrDenied for an operation on a topic.
 	ErrTopicDenied = fmt.Errorf("%w to the topic", ErrDenied)
 	// ErrGroupDenied is ErrDenied for an operation on a consumer group.
 	ErrGroupDenied = fmt.Errorf("%w to the group", ErrDenied)
+	// ErrTransactionDenied is ErrDenied for an operation on a transactional id.
+	ErrTransactionDenied = fmt.Errorf("%w to the transactional id", ErrDenied)
 	// ErrClusterDenied is ErrDenied for any other operation.
 	ErrClusterDenied = fmt.Errorf("%w to the namespace", ErrDenied)
 )
@@ -70,6 +72,9 @@ const (
 	DescribeCluster
 	NewProducer
 	ManageRules
+	UseTransaction      // the resource is a transactional id
+	DescribeTransaction // likewise
+	AbortTransaction    // by an operator; the resource is a topic's name
 )
 
 // reach says what an operation asks of a principal that is confined to a topic.
@@ -98,6 +103,10 @@ var requirements = [...]struct {
 	DescribeCluster: {anyRight, anyScope, ErrClusterDenied},
 	NewProducer:     {Send, anyScope, ErrClusterDenied},
 	ManageRules:     {Manage, itsTopic, ErrClusterDenied},
+
+	UseTransaction:      {Send, anyScope, ErrTransactionDenied},
+	DescribeTransaction: {anyRight, anyScope, ErrTransactionDenied},
+	AbortTransaction:    {Manage, itsTopic, ErrClusterDenied},
 }
 
 // Check reports a kind of ErrDenied unless p may do op on the resource. It goes

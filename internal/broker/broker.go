@@ -32,13 +32,15 @@ type Options struct {
 	Logger            *slog.Logger
 }
 
-// Broker admits clients. It stores nothing, and needs no closing.
+// Broker admits clients. It stores nothing.
 type Broker struct {
 	cluster           *cluster.Cluster
 	router            *peer.Router
 	confirmer         *confirmer
 	trim              *peer.Method[record.Offset, record.Offset]
 	groups            groupMethods
+	transactions      transactions
+	quotas            quotas
 	hubCalls          hubCalls
 	turns             turns
 	dev               bool
@@ -58,9 +60,14 @@ func New(o Options) *Broker {
 		listedHubsOnly: o.ListedHubsOnly,
 	}
 	b.registerHubCalls()
+	b.openTransactions()
+	b.openQuotas()
 	router.Serve()
 	return b
 }
+
+// Close stops the broker's own work. Call it once no session is in use.
+func (b *Broker) Close() { b.closeTransactions() }
 
 // NodeID is this node's id, which Kafka calls the broker id.
 func (b *Broker) NodeID() int32 { return b.cluster.Self() }

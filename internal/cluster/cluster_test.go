@@ -51,7 +51,7 @@ func write(t *testing.T, p *partition.Partition) record.Offset {
 // checkInStep demands that the node stores just what the metadata has, and that all of it leads.
 func checkInStep(t *testing.T, n *clustertest.Node) {
 	t.Helper()
-	want := 1 + len(n.Internal(cluster.GroupsTopic).Partitions)
+	want := 1 + len(n.Internal(cluster.GroupsTopic).Partitions) + len(n.Internal(cluster.TransactionsTopic).Partitions)
 	for topic := range n.View().Topics(cluster.DefaultNamespace) {
 		for i, placement := range topic.Partitions {
 			want++

@@ -7,11 +7,15 @@ import (
 	"caudal/internal/replica"
 )
 
-// GroupsTopic is the internal topic that holds consumer groups and their offsets.
-const GroupsTopic = "groups"
+// The internal topics hold consumer groups with their offsets, and transactions.
+const (
+	GroupsTopic       = "groups"
+	TransactionsTopic = "transactions"
+)
 
 const (
-	groupPartitions = 32
+	groupPartitions       = 32
+	transactionPartitions = 16
 
 	// internalNamespace is no namespace's name, so no client reaches its topics.
 	internalNamespace = ""
@@ -38,6 +42,9 @@ type found struct {
 	Operator        Rule        `json:"operator"`
 	GroupsID        ID          `json:"groups_id"`
 	GroupPartitions int32       `json:"group_partitions"`
+
+	TransactionsID        ID    `json:"transactions_id"`
+	TransactionPartitions int32 `json:"transaction_partitions"`
 }
 
 func newFound(self Description) *found {
@@ -46,6 +53,7 @@ func newFound(self Description) *found {
 		Root:     newRule(DefaultNamespace, "", RootRule, Manage),
 		Operator: newRule(OperatorRule.Namespace, "", OperatorRule.Name, Manage),
 		GroupsID: newID(), GroupPartitions: groupPartitions,
+		TransactionsID: newID(), TransactionPartitions: transactionPartitions,
 	}
 }
 
@@ -63,8 +71,13 @@ func (f *found) plan(v *View) (edit, error) {
 		NextGroup:  metadataGroup + 1,
 		NextSerial: firstMetadata.Serial() + 1,
 	}
-	groups := &Topic{ID: f.GroupsID, Namespace: internalNamespace, Name: GroupsTopic, Created: f.Time}
-	e, err := first.addPartitions(groups, growth{total: f.GroupPartitions, factor: 1})
-	e.rules = []*Rule{&f.Root, &f.Operator}
-	return e, errors.Join(err, groups.reconfigure(internalSettings))
+	var topics []*Topic
+	add := func(id ID, name string, partitions int32) error {
+		t := &Topic{ID: id, Namespace: internalNamespace, Name: name, Created: f.Time}
+		e, err := first.addPartitions(t, growth{total: partitions, factor: 1})
+		first.header, topics = e.header, append(topics, t)
+		return errors.Join(err, t.reconfigure(internalSettings))
+	}
+	err := errors.Join(add(f.GroupsID, GroupsTopic, f.GroupPartitions), add(f.TransactionsID, TransactionsTopic, f.TransactionPartitions))
+	return edit{header: first.header, topics: topics, rules: []*Rule{&f.Root, &f.Operator}}, err
 }

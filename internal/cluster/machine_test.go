@@ -35,7 +35,7 @@ func foundedMachine(t failer) *machine {
 	m := newMachine()
 	root := Rule{ID: ID{2}, Namespace: DefaultNamespace, Name: RootRule, Rights: Send | Listen | Manage}
 	operator := Rule{ID: ID{4}, Name: OperatorRule.Name}
-	if o := submit(t, m, command{Found: &found{ID{1}, Description{Address: "1"}, time.Unix(0, 0).UTC(), root, operator, ID{3}, 2}}); o.refusal != nil {
+	if o := submit(t, m, command{Found: &found{ID{1}, Description{Address: "1"}, time.Unix(0, 0).UTC(), root, operator, ID{3}, 2, ID{5}, 1}}); o.refusal != nil {
 		t.Fatalf("found: %v", o.refusal)
 	}
 	return m

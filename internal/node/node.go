@@ -88,6 +88,7 @@ func (n *Node) openBroker() error {
 		Cluster: n.cluster, Groups: groups, PeerMemory: c.Memory / 8, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
 		ListedHubsOnly: c.Hubs != nil,
 	})
+	n.onClose(func() error { n.broker.Close(); return nil })
 	return nil
 }
 

@@ -9,11 +9,13 @@ import (
 
 // Append is one batch on its way into a partition.
 type Append struct {
-	// Batch has passed record.Check. It is borrowed and changed in place, and may
+	// Batch has passed record.Check, or is a marker. It is borrowed and changed in place, and may
 	// be reused after Done only if Err is nil.
 	Batch record.Batch
 	// Fence, unless it is 0, is the only leader epoch in which the batch may be appended.
 	Fence record.Epoch
+	// Transaction is the serial of a transactional batch's transaction, as its coordinator gave it.
+	Transaction int64
 	// Done is told once, on any goroutine, when the results are set. It must not block.
 	Done interface{ Done() }
 
@@ -26,7 +28,7 @@ type Append struct {
 	Err   error
 
 	partition *Partition
-	// refusedIn is the epoch whose leader has refused the batch's sequence, or 0.
+	// refusedIn is the epoch whose leader has refused the batch for its producer's state, or 0.
 	refusedIn record.Epoch
 }
 
@@ -67,7 +69,7 @@ func (a *proposal) Prepare(with replica.Proposing) ([]byte, error) {
 		return nil, replica.ErrNotLeader
 	}
 	config := p.config.Load()
-	original, repeated, err := p.producers.check(b, config.PriorProducers)
+	original, repeated, err := p.producers.check(b, a.Transaction, config.PriorProducers)
 	if err != nil {
 		a.refusedIn = p.status.Epoch
 		return nil, err
@@ -77,7 +79,8 @@ func (a *proposal) Prepare(with replica.Proposing) ([]byte, error) {
 		a.Offset, a.AppendTime = original.offset, original.appendTime
 		return nil, nil
 	}
-	if !config.Essential {
+	// A marker is small, and a transaction that cannot end holds up every reader.
+	if !config.Essential && !b.IsControl() {
 		if err := with.Admit(len(b)); err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func TestSequences(t *testing.T) {
 func TestSequencesWrap(t *testing.T) {
 	var ps producers
 	ps.commit(from(7, 0, math.MaxInt32-1, batchOf(1, 1, 2, 3)))
-	if _, _, err := ps.check(from(7, 0, 1, batchOf(1, 1)), 0); err != nil {
+	if _, _, err := ps.check(from(7, 0, 1, batchOf(1, 1)), 0, 0); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -1,11 +1,9 @@
 package partition
 
 import (
-	"context"
 	"errors"
 
 	"caudal/internal/record"
-	"caudal/internal/replica"
 )
 
 // LastEvent finds the last record before an offset that is no transaction
@@ -45,40 +43,3 @@ func (p *Partition) lastInBatch(before record.Offset) (last Position, base recor
 	}
 	return last, before, nil
 }
-
-// ProducerState is the end of an idempotent producer's last batch.
-type ProducerState struct {
-	Known        bool
-	Epoch        int16
-	LastSequence int32
-}
-
-// Producer answers at the leader, once all that was appended before the call is committed.
-func (p *Partition) Producer(ctx context.Context, id int64) (ProducerState, error) {
-	q := &producerQuery{partition: p, id: id, done: make(chan error, 1)}
-	p.replica.Submit(q)
-	select {
-	case err := <-q.done:
-		return q.state, err
-	case <-ctx.Done():
-		return ProducerState{}, ctx.Err()
-	}
-}
-
-// producerQuery is a proposal of nothing, which reads on the host's goroutine.
-type producerQuery struct {
-	partition *Partition
-	id        int64
-	state     ProducerState
-	done      chan error
-}
-
-func (q *producerQuery) Prepare(replica.Proposing) ([]byte, error) {
-	if p := q.partition.producers.byID[q.id]; p != nil {
-		newest := p.batches[len(p.batches)-1]
-		q.state = ProducerState{true, newest.epoch, newest.last}
-	}
-	return nil, nil
-}
-
-func (q *producerQuery) Finish(_ any, err error) { q.done <- err }

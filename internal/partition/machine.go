@@ -2,8 +2,6 @@ package partition
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 
@@ -11,8 +9,6 @@ import (
 	"caudal/internal/replica"
 	"caudal/internal/storage/segment"
 )
-
-const stateVersion = 1
 
 // A command is its kind and one number.
 const (
@@ -36,6 +32,8 @@ func (m *machine) Attach(segments *segment.Log) {
 	defer m.mu.Unlock()
 	m.segments.Store(segments)
 	m.status.Start, m.status.End = segments.Bounds()
+	// Nothing is known of these segments' transactions until Restore.
+	m.status.Stable = m.status.Start
 	if config := m.config.Load(); config != nil {
 		segments.SetRolling(config.rolling())
 	}
@@ -47,7 +45,13 @@ func (m *machine) Apply(e replica.Entry) any {
 	switch {
 	case e.Batch != nil:
 		m.status.End = e.Batch.NextOffset()
-		m.producers.commit(e.Batch)
+		if after := m.producers.commit(e.Batch); e.Batch.IsTransactional() {
+			m.transactions.commit(e.Batch, after)
+		}
+		// Only a marker can end the oldest open transaction, which saves the search.
+		if len(m.transactions.open) == 0 || e.Batch.IsControl() {
+			m.findStable()
+		}
 		if e.Batch.HasAppendTime() {
 			m.lastAppendTime = max(m.lastAppendTime, e.Batch.MaxTimestamp())
 		}
@@ -61,6 +65,10 @@ func (m *machine) Apply(e replica.Entry) any {
 	return nil
 }
 
+func (m *machine) findStable() {
+	m.status.Stable = max(m.status.Start, m.transactions.stable(m.status.End))
+}
+
 func (m *machine) applyCommand(encoded []byte) {
 	r := kbin.Reader{Src: encoded}
 	switch kind, number := r.Varlong(), r.Varlong(); kind {
@@ -68,6 +76,8 @@ func (m *machine) applyCommand(encoded []byte) {
 		m.segments.Load().SetStart(record.Offset(number))
 		m.status.Start, _ = m.segments.Load().Bounds()
 		m.epochs.dropBefore(m.status.Start)
+		m.transactions.forgetBefore(m.status.Start)
+		m.findStable()
 	case sweepProducers:
 		m.producers.sweep(number)
 	default:
@@ -90,59 +100,4 @@ func (m *machine) setLeading(leading bool) {
 	defer m.mu.Unlock()
 	m.status.Leading = leading
 	(*Partition)(m).notifyLocked()
-}
-
-func (m *machine) Snapshot() []byte {
-	var b []byte
-	put := func(numbers ...int64) {
-		for _, n := range numbers {
-			b = kbin.AppendVarlong(b, n)
-		}
-	}
-	put(stateVersion, m.lastAppendTime, int64(len(m.epochs)))
-	for _, e := range m.epochs {
-		put(int64(e.epoch), int64(e.offset))
-	}
-	ps := &m.producers
-	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(ps.byID)), func(id int64) bool { return ps.byID[id].committed == 0 })
-	put(ps.forgottenBelow, ps.lastSweep, int64(len(ids)))
-	for _, id := range ids {
-		p := ps.byID[id]
-		put(id, int64(p.silence), int64(p.committed))
-		for _, s := range p.batches[:p.committed] {
-			put(int64(s.epoch), int64(s.first), int64(s.last), int64(s.offset), s.appendTime)
-		}
-	}
-	return b
-}
-
-func (m *machine) Restore(state []byte) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	defer (*Partition)(m).notifyLocked()
-	m.epochs, m.producers = nil, producers{}
-	if state == nil {
-		return nil
-	}
-	r := &kbin.Reader{Src: state}
-	if version := r.Varlong(); version != stateVersion {
-		return fmt.Errorf("partition state has version %d, and this release reads version %d", version, stateVersion)
-	}
-	m.lastAppendTime = r.Varlong()
-	for n := r.Varlong(); n > 0 && r.Ok(); n-- {
-		m.status.Epoch = record.Epoch(r.Varlong())
-		m.epochs = append(m.epochs, epochStart{m.status.Epoch, record.Offset(r.Varlong())})
-	}
-	ps := &m.producers
-	ps.forgottenBelow, ps.lastSweep = r.Varlong(), r.Varlong()
-	for n := r.Varlong(); n > 0 && r.Ok(); n-- {
-		p := ps.get(r.Varlong())
-		p.silence, p.committed, ps.any = int(r.Varlong()), int(r.Varlong()), true
-		for len(p.batches) < p.committed && r.Ok() {
-			p.batches = append(p.batches, sequenced{
-				int16(r.Varlong()), int32(r.Varlong()), int32(r.Varlong()), record.Offset(r.Varlong()), r.Varlong(),
-			})
-		}
-	}
-	return r.Complete()
 }

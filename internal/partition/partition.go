@@ -1,5 +1,5 @@
 // Package partition gives a Raft group's log its meaning: offsets, leader
-// epochs, idempotent producers, retention, and readers that wait.
+// epochs, idempotent producers, transactions, retention, and readers that wait.
 //
 // Every exported method of Partition and Set is safe on any goroutine. An append
 // is done only when it is committed, and readers see nothing sooner.
@@ -38,6 +38,8 @@ type Status struct {
 	Epoch   record.Epoch
 	// Readers see the offsets in [Start, End).
 	Start, End record.Offset
+	// Stable is where the oldest open transaction begins, or End. It is never below Start.
+	Stable record.Offset
 }
 
 // Partition is this node's replica of one partition.
@@ -49,10 +51,11 @@ type Partition struct {
 	config   atomic.Pointer[Config]
 
 	// The host's goroutine writes these under mu, and so reads them without it.
-	mu        sync.Mutex
-	status    Status
-	epochs    epochs
-	producers producers
+	mu           sync.Mutex
+	status       Status
+	epochs       epochs
+	producers    producers
+	transactions transactions
 
 	watchers []chan<- struct{}
 

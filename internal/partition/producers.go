@@ -45,7 +45,13 @@ type producer struct {
 	// batches has the committed ones, oldest first, and then those that this leader has proposed.
 	batches   []sequenced
 	committed int
-	silence   int
+	// settled follows the committed batches and markers. ahead also follows the proposed ones, which inFlight counts.
+	settled, ahead standing
+	inFlight       int
+	// stored means that something of it is committed.
+	stored        bool
+	lastTimestamp int64
+	silence       int
 }
 
 // producers is the state behind idempotence.
@@ -59,32 +65,42 @@ type producers struct {
 	any bool
 }
 
-// check says whether a batch may follow the proposed ones, or repeats one.
-func (ps *producers) check(b record.Batch, priorProducers int64) (original sequenced, repeated bool, err error) {
+// check says whether a batch or a marker may follow the proposed ones, or repeats one.
+func (ps *producers) check(b record.Batch, serial, priorProducers int64) (original sequenced, repeated bool, err error) {
 	id := b.ProducerID()
 	if id == record.NoProducer {
 		return original, false, nil
 	}
-	next, p := sequenceOf(b), ps.byID[id]
-	if p == nil {
+	var p producer
+	if known := ps.byID[id]; known != nil {
+		p = *known
+	}
+	if b.IsControl() {
+		repeated, err = p.ahead.admitMarker(b)
+		return sequenced{offset: -1, appendTime: record.NoTimestamp}, repeated, err
+	}
+	next := sequenceOf(b)
+	if next.epoch < p.ahead.epoch {
+		return original, false, fmt.Errorf("%w: producer %d sent epoch %d after %d", ErrStaleProducerEpoch, id, next.epoch, p.ahead.epoch)
+	}
+	for _, seen := range p.batches {
+		if seen.epoch == next.epoch && seen.first == next.first && seen.last == next.last {
+			return seen, true, nil
+		}
+	}
+	if err := p.ahead.admit(b, serial); err != nil {
+		return original, false, err
+	}
+	if len(p.batches) == 0 {
 		// Otherwise a producer's second batch could overtake a first one that was lost.
 		if next.first != 0 && id >= max(ps.forgottenBelow, priorProducers) {
 			err = fmt.Errorf("%w: producer %d starts at sequence %d, not 0", ErrUnknownProducer, id, next.first)
 		}
 		return original, false, err
 	}
-	newest := p.batches[len(p.batches)-1]
-	expected := (newest.last + 1) & math.MaxInt32
-	switch {
-	case next.epoch < newest.epoch:
-		return original, false, fmt.Errorf("%w: producer %d sent epoch %d after %d", ErrStaleProducerEpoch, id, next.epoch, newest.epoch)
-	case next.epoch > newest.epoch:
-		expected = 0
-	}
-	for _, seen := range p.batches {
-		if seen.epoch == next.epoch && seen.first == next.first && seen.last == next.last {
-			return seen, true, nil
-		}
+	var expected int32
+	if newest := p.batches[len(p.batches)-1]; next.epoch == newest.epoch {
+		expected = (newest.last + 1) & math.MaxInt32
 	}
 	if next.first != expected {
 		err = fmt.Errorf("%w: producer %d sent %d, and %d is next", ErrOutOfOrderSequence, id, next.first, expected)
@@ -107,31 +123,41 @@ func (ps *producers) get(id int64) *producer {
 func (ps *producers) propose(b record.Batch) {
 	if id := b.ProducerID(); id != record.NoProducer {
 		p := ps.get(id)
-		p.batches = append(p.batches, sequenceOf(b))
+		p.inFlight++
+		p.ahead.advance(b)
+		if !b.IsControl() {
+			p.batches = append(p.batches, sequenceOf(b))
+		}
 	}
 }
 
-func (ps *producers) commit(b record.Batch) {
+// commit returns the producer's standing after the batch.
+func (ps *producers) commit(b record.Batch) standing {
 	id := b.ProducerID()
 	if id == record.NoProducer {
-		return
+		return standing{}
 	}
 	p := ps.get(id)
-	if p.committed == len(p.batches) {
-		p.batches = append(p.batches, sequenceOf(b))
+	if p.inFlight == 0 {
+		ps.propose(b)
 	}
-	if p.committed < rememberedBatches {
+	p.inFlight--
+	p.settled.advance(b)
+	switch {
+	case b.IsControl():
+	case p.committed < rememberedBatches:
 		p.committed++
-	} else {
+	default:
 		p.batches = p.batches[:copy(p.batches, p.batches[1:])]
 	}
-	p.silence, ps.any = 0, true
+	p.stored, p.lastTimestamp, p.silence, ps.any = true, b.MaxTimestamp(), 0, true
+	return p.settled
 }
 
 // forgetProposed leaves the committed state alone.
 func (ps *producers) forgetProposed() {
 	for id, p := range ps.byID {
-		if p.batches = p.batches[:p.committed]; p.committed == 0 {
+		if p.batches, p.ahead, p.inFlight = p.batches[:p.committed], p.settled, 0; !p.stored {
 			delete(ps.byID, id)
 		}
 	}
@@ -141,15 +167,16 @@ func (ps *producers) forgetProposed() {
 func (ps *producers) sweep(now int64) {
 	ps.lastSweep, ps.any = now, false
 	for id, p := range ps.byID {
-		if p.committed == 0 {
+		if !p.stored {
 			continue
 		}
-		if p.silence++; p.silence <= silentSweeps {
+		if p.silence++; p.silence <= silentSweeps || p.settled.open {
 			ps.any = true
 			continue
 		}
 		ps.forgottenBelow = max(ps.forgottenBelow, min(id, math.MaxInt64-1)+1)
-		if p.batches, p.committed = p.batches[p.committed:], 0; len(p.batches) == 0 {
+		p.batches, p.committed, p.settled, p.stored = p.batches[p.committed:], 0, standing{}, false
+		if p.inFlight == 0 {
 			delete(ps.byID, id)
 		}
 	}

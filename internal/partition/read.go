@@ -32,10 +32,15 @@ func (p *Partition) ReadCopy(from record.Offset, maxBytes int, atLeastOne bool) 
 		// A batch is readable an instant before it is applied.
 		status.End = max(status.End, span.End())
 	}
+	return span, status, p.explain(segments, err)
+}
+
+// explain tells a read that lost its segments to a rebuild or a removal from one that failed.
+func (p *Partition) explain(segments *segment.Log, err error) error {
 	if err != nil && segments.Closed() {
-		err = replica.ErrNotLeader
+		return replica.ErrNotLeader
 	}
-	return span, status, p.noteDamage(err)
+	return p.noteDamage(err)
 }
 
 // noteDamage has a damaged copy replaced.

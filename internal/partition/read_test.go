@@ -61,7 +61,7 @@ func TestEpochsAcrossRestarts(t *testing.T) {
 }
 
 func TestStateKeepsItsFormat(t *testing.T) {
-	const golden = "02000206000000020e00020200020001"
+	const golden = "02000206000000020e00040200000102020002000100"
 	m := new(machine)
 	m.Apply(replica.Entry{Term: 3})
 	m.Apply(replica.Entry{Term: 3, Batch: from(7, 1, 0, batchOf(1, 1, 2))})

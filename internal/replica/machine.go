@@ -6,7 +6,7 @@ import (
 )
 
 // Entry is a committed entry: a batch, a command, or neither when a term starts
-// or the members change. Its bytes are borrowed, and Batch may be only a header.
+// or the members change. Its bytes are borrowed, and a Batch of events may be only a header.
 type Entry struct {
 	Index, Term uint64
 	Batch       record.Batch

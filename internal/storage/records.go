@@ -47,7 +47,8 @@ func appendEntry(dst []byte, id ReplicaID, e entry) []byte {
 
 func appendEntryFields(dst []byte, e entry) []byte {
 	data := e.Data
-	if e.how&segment.InPlace != 0 {
+	// Recovery applies what the journal holds, and a control batch's meaning is past its header.
+	if e.how&segment.InPlace != 0 && !record.Batch(data).IsControl() {
 		data = data[:record.HeaderSize]
 	}
 	return kbin.AppendVarintBytes(appendNumbers(dst, e.Index, e.Term, uint64(e.Type), uint64(e.how)), data)

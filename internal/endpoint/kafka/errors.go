@@ -18,7 +18,7 @@ type errorMapping struct {
 
 // The first match wins, so an error of a group or an admin call keeps its own
 // code when it wraps one from the log.
-var errorTable = slices.Concat(groupErrors, adminErrors, dataErrors)
+var errorTable = slices.Concat(securityErrors, txnErrors, groupErrors, adminErrors, dataErrors)
 
 // errorCode is 0 for nil. An error that wraps a *kerr.Error has that code.
 func errorCode(err error) int16 {

@@ -70,7 +70,7 @@ func NewServer(o Options) *Server {
 		broker:     o.Broker,
 		budget:     o.Budget,
 		logger:     o.Logger,
-		apis:       newAPITable(dataAPIs, adminAPIs, groupAPIs),
+		apis:       newAPITable(dataAPIs, adminAPIs, groupAPIs, txnAPIs, securityAPIs),
 		drained:    make(chan struct{}),
 		sessions:   fetchSessions{byID: map[int32]*fetchSession{}},
 		clients:    map[*client]struct{}{},

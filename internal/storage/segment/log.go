@@ -267,7 +267,7 @@ func (l *Log) ReadStaged(index uint64, header record.Batch) (record.Batch, error
 	if err == nil {
 		err = b.Verify()
 	}
-	if err == nil && !slices.Equal(b[:record.HeaderSize], header) {
+	if err == nil && !slices.Equal(b[:len(header)], header) {
 		err = fmt.Errorf("%w: its header differs from the journal's", record.ErrCorrupt)
 	}
 	if err != nil {

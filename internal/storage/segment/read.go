@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"sort"
 
 	"caudal/internal/memory"
@@ -57,13 +58,18 @@ func (l *Log) holding(offset record.Offset) *segment {
 // from, up to maxBytes. With atLeastOne, the first batch may exceed that. A
 // read stops short of damage, and fails when it starts there.
 func (l *Log) Read(from record.Offset, maxBytes int, atLeastOne bool) (Span, error) {
+	return l.ReadBefore(from, math.MaxInt64, maxBytes, atLeastOne)
+}
+
+// ReadBefore is Read that leaves out the batches which end after offset before.
+func (l *Log) ReadBefore(from, before record.Offset, maxBytes int, atLeastOne bool) (Span, error) {
 	l.mu.Lock()
 	if from < l.start || from > l.end || l.removed {
 		l.mu.Unlock()
 		return Span{}, ErrOutOfRange
 	}
 	s := l.holding(from)
-	if s == nil || (maxBytes <= 0 && !atLeastOne) {
+	if s == nil || from >= before || (maxBytes <= 0 && !atLeastOne) {
 		if all := l.committed(); s == nil && len(all) > 0 {
 			l.remember(all[len(all)-1], all[len(all)-1].End)
 		}
@@ -71,7 +77,7 @@ func (l *Log) Read(from record.Offset, maxBytes int, atLeastOne bool) (Span, err
 		return Span{}, nil
 	}
 	start, hinted := l.hint(s, from)
-	if hinted && s.End.Position-start.Position <= int64(maxBytes) && s.isVerified(start.Position, s.End.Position) {
+	if hinted && s.End.Offset <= before && s.End.Position-start.Position <= int64(maxBytes) && s.isVerified(start.Position, s.End.Position) {
 		// A reader that keeps up costs no look at the bytes.
 		l.remember(s, s.End)
 		span := Span{l, s, start.Position, s.End.Position, s.End.Offset}
@@ -92,7 +98,10 @@ func (l *Log) Read(from record.Offset, maxBytes int, atLeastOne bool) (Span, err
 	if end == start && err == nil && atLeastOne {
 		end, _, err = r.step(start)
 	}
-	if end == start {
+	if end.Offset > before {
+		end, err = r.find(func(p Point) bool { return p.Offset > before })
+	}
+	if end.Position <= start.Position {
 		return Span{}, err
 	}
 	l.mu.Lock()

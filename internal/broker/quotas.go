@@ -1,0 +1,5 @@
+package broker
+
+type quotas struct{}
+
+func (b *Broker) openQuotas() {}

@@ -1,0 +1,6 @@
+package broker
+
+type transactions struct{}
+
+func (b *Broker) openTransactions()  {}
+func (b *Broker) closeTransactions() {}

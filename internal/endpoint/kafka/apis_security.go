@@ -1,0 +1,5 @@
+package kafka
+
+var securityAPIs = []api{}
+
+var securityErrors = []errorMapping{}

@@ -1,0 +1,5 @@
+package kafka
+
+var txnAPIs = []api{}
+
+var txnErrors = []errorMapping{}
