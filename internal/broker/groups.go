@@ -81,7 +81,7 @@ func (s *Session) SetGroupOffsets(ctx context.Context, name string, offsets []Gr
 			return o.Err
 		}
 	}
-	_, err = s.broker.groups.commit.call(ctx, s, id, commit{group.Caller{Generation: group.NoGeneration}, positions})
+	_, err = s.broker.groups.commit.call(ctx, s, id, group.Commit{Caller: group.Caller{Generation: group.NoGeneration}, Positions: positions})
 	switch {
 	case errors.Is(err, group.ErrUnknownMember):
 		return group.ErrNotEmpty
@@ -115,7 +115,7 @@ func (s *Session) ReportGroup(ctx context.Context, name string) (GroupReport, er
 	if err != nil {
 		return GroupReport{}, err
 	}
-	offsets, err := s.GroupOffsets(ctx, name)
+	offsets, err := s.GroupOffsets(ctx, name, group.Query{})
 	if err != nil {
 		return GroupReport{}, err
 	}

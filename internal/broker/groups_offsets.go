@@ -9,6 +9,8 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
+	"caudal/internal/peer"
+	"caudal/internal/record"
 )
 
 // GroupOffset is a group's position in one partition. Calls that take a list of
@@ -29,14 +31,33 @@ func (s *Session) groupPartition(op access.Operation, ref TopicRef, index int32)
 	return t, group.Partition{Topic: t.ID, Index: index}, nil
 }
 
-// CommitOffsets stores, in one step, the offsets that it does not refuse.
-func (s *Session) CommitOffsets(ctx context.Context, name string, caller group.Caller, offsets []GroupOffset) error {
+// CommitOffsets stores, in one step, the offsets that it does not refuse. They
+// take the place of c's positions.
+func (s *Session) CommitOffsets(ctx context.Context, name string, c group.Commit, offsets []GroupOffset) error {
 	id, err := s.group(access.UseGroup, name)
 	if err != nil {
 		return err
 	}
-	_, err = s.broker.groups.commit.call(ctx, s, id, commit{caller, s.checkPositions(offsets)})
+	c.Positions = s.checkPositions(offsets)
+	_, err = s.broker.groups.commit.call(ctx, s, id, c)
 	return err
+}
+
+// CommitInTransaction is CommitOffsets for offsets that count only if the transaction commits.
+func (s *Session) CommitInTransaction(ctx context.Context, name string, caller group.Caller, txn group.Transaction, offsets []GroupOffset) error {
+	return s.CommitOffsets(ctx, name, group.Commit{Caller: caller, Transaction: &txn}, offsets)
+}
+
+// endGroupTransaction gives a marker to a group, which need not exist. It may be repeated.
+func (b *Broker) endGroupTransaction(ctx context.Context, namespace, name string, m record.Marker) error {
+	_, err := b.groups.endTransaction.callWithin(ctx, b, peer.Anywhere, group.ID{Namespace: namespace, Name: name}, m)
+	return err
+}
+
+func (o *GroupOffset) fill(fetched group.Fetched) {
+	if o.Position = fetched.Position; fetched.Unstable {
+		o.Err = group.ErrUnstable
+	}
 }
 
 func (s *Session) checkPositions(offsets []GroupOffset) map[group.Partition]group.Position {
@@ -51,42 +72,42 @@ func (s *Session) checkPositions(offsets []GroupOffset) map[group.Partition]grou
 	return accepted
 }
 
-// FetchOffsets fills in the positions. As in Kafka, nothing is committed in a
-// partition that does not exist, and only an unknown topic id is an error.
-func (s *Session) FetchOffsets(ctx context.Context, name string, offsets []GroupOffset) error {
+// FetchOffsets fills in the positions of offsets, which take the place of q's partitions. As in
+// Kafka, nothing is committed in a partition that does not exist, and only an unknown topic id is an error.
+func (s *Session) FetchOffsets(ctx context.Context, name string, q group.Query, offsets []GroupOffset) error {
 	id, err := s.group(access.DescribeGroup, name)
 	if err != nil {
 		return err
 	}
-	partitions := make([]group.Partition, len(offsets))
+	q.Partitions = make([]group.Partition, len(offsets))
 	for i := range offsets {
 		o := &offsets[i]
-		_, partitions[i], o.Err = s.groupPartition(access.DescribeTopic, o.Topic, o.Partition)
+		_, q.Partitions[i], o.Err = s.groupPartition(access.DescribeTopic, o.Topic, o.Partition)
 		if errors.Is(o.Err, cluster.ErrUnknownTopic) || errors.Is(o.Err, cluster.ErrUnknownPartition) {
 			o.Err = nil
 		} else if errors.Is(o.Err, ErrUnconfirmed) {
 			return o.Err
 		}
 	}
-	positions, err := s.broker.groups.positions.call(ctx, s, id, partitions)
-	for i, p := range partitions {
+	positions, err := s.broker.groups.positions.call(ctx, s, id, q)
+	for i, p := range q.Partitions {
 		position, ok := positions[p]
 		if !ok {
-			position = group.NoPosition
+			position.Position = group.NoPosition
 		}
-		offsets[i].Position = position
+		offsets[i].fill(position)
 	}
 	return err
 }
 
 // GroupOffsets gives all that a group has committed in the topics that the
 // session may see, in order of topic name and partition.
-func (s *Session) GroupOffsets(ctx context.Context, name string) ([]GroupOffset, error) {
+func (s *Session) GroupOffsets(ctx context.Context, name string, q group.Query) ([]GroupOffset, error) {
 	id, err := s.group(access.DescribeGroup, name)
 	if err != nil {
 		return nil, err
 	}
-	positions, err := s.broker.groups.positions.call(ctx, s, id, nil)
+	positions, err := s.broker.groups.positions.call(ctx, s, id, q)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +118,9 @@ func (s *Session) GroupOffsets(ctx context.Context, name string) ([]GroupOffset,
 			return nil, forGroup(err)
 		}
 		if err == nil {
-			offsets = append(offsets, GroupOffset{Topic: TopicRef{Name: t.Name, ID: t.ID}, Partition: p.Index, Position: position})
+			o := GroupOffset{Topic: TopicRef{Name: t.Name, ID: t.ID}, Partition: p.Index}
+			o.fill(position)
+			offsets = append(offsets, o)
 		}
 	}
 	slices.SortFunc(offsets, func(a, b GroupOffset) int {

@@ -10,6 +10,7 @@ import (
 	"caudal/internal/coordinator"
 	"caudal/internal/coordinator/group"
 	"caudal/internal/peer"
+	"caudal/internal/record"
 	"caudal/internal/replica"
 )
 
@@ -19,8 +20,9 @@ type groupMethods struct {
 	sync            groupMethod[group.SyncRequest, group.SyncResult]
 	heartbeat       groupMethod[group.Caller, none]
 	leave           groupMethod[[]group.Identity, []peer.Outcome]
-	commit          groupMethod[commit, none]
-	positions       groupMethod[[]group.Partition, map[group.Partition]group.Position]
+	commit          groupMethod[group.Commit, none]
+	endTransaction  groupMethod[record.Marker, none]
+	positions       groupMethod[group.Query, map[group.Partition]group.Fetched]
 	deletePositions groupMethod[map[string][]group.Partition, map[string]bool]
 	describe        groupMethod[none, group.Description]
 	delete          groupMethod[none, none]
@@ -28,11 +30,6 @@ type groupMethods struct {
 }
 
 type none struct{}
-
-type commit struct {
-	Caller    group.Caller
-	Positions map[group.Partition]group.Position
-}
 
 func registerGroupMethods(r *peer.Router, groups *group.Service) groupMethods {
 	return groupMethods{
@@ -51,8 +48,11 @@ func registerGroupMethods(r *peer.Router, groups *group.Service) groupMethods {
 			}
 			return outcomes, err
 		}),
-		commit: registerForGroup(r, "group.commit", func(ctx context.Context, id group.ID, c commit) (none, error) {
-			return none{}, groups.Commit(ctx, id, c.Caller, c.Positions)
+		commit: registerForGroup(r, "group.commit", func(ctx context.Context, id group.ID, c group.Commit) (none, error) {
+			return none{}, groups.Commit(ctx, id, c)
+		}),
+		endTransaction: registerForGroup(r, "group.end-transaction", func(ctx context.Context, id group.ID, m record.Marker) (none, error) {
+			return none{}, groups.EndTransaction(ctx, id, m)
 		}),
 		describe: registerForGroup(r, "group.describe", func(ctx context.Context, id group.ID, _ none) (group.Description, error) {
 			return groups.Describe(ctx, id)
@@ -82,8 +82,12 @@ func registerForGroup[Q, R any](r *peer.Router, name string, handle func(context
 }
 
 func (m groupMethod[Q, R]) call(ctx context.Context, s *Session, id group.ID, q Q) (R, error) {
-	t, shard := s.broker.home(id)
-	result, err := m.method.CallWithin(ctx, s.reach, t, shard, groupRequest[Q]{id, q})
+	return m.callWithin(ctx, s.broker, s.reach, id, q)
+}
+
+func (m groupMethod[Q, R]) callWithin(ctx context.Context, b *Broker, reach peer.Reach, id group.ID, q Q) (R, error) {
+	t, shard := b.home(id)
+	result, err := m.method.CallWithin(ctx, reach, t, shard, groupRequest[Q]{id, q})
 	return result, forGroup(err)
 }
 

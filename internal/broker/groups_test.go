@@ -92,10 +92,10 @@ func TestEveryGroupMethodChecksRights(t *testing.T) {
 		"SyncGroup":        errorOf(sender.SyncGroup(ctx, "billing", group.SyncRequest{})),
 		"Heartbeat":        sender.Heartbeat(ctx, "billing", group.Caller{}),
 		"LeaveGroup":       errorOf(sender.LeaveGroup(ctx, "billing", nil)),
-		"CommitOffsets":    sender.CommitOffsets(ctx, "billing", group.Caller{}, nil),
+		"CommitOffsets":    sender.CommitOffsets(ctx, "billing", group.Commit{}, nil),
 		"SetGroupOffsets":  sender.SetGroupOffsets(ctx, "billing", nil),
-		"FetchOffsets":     sender.FetchOffsets(ctx, "billing", nil),
-		"GroupOffsets":     errorOf(sender.GroupOffsets(ctx, "billing")),
+		"FetchOffsets":     sender.FetchOffsets(ctx, "billing", group.Query{}, nil),
+		"GroupOffsets":     errorOf(sender.GroupOffsets(ctx, "billing", group.Query{})),
 		"Groups":           errorOf(sender.Groups(ctx)),
 		"DescribeGroup":    errorOf(sender.DescribeGroup(ctx, "billing")),
 		"ReportGroup":      errorOf(sender.ReportGroup(ctx, "billing")),
@@ -113,19 +113,19 @@ func TestAConfinedSessionReachesOnlyItsTopicsOffsets(t *testing.T) {
 	wantError(t, "set", root.SetGroupOffsets(ctx, "billing", []broker.GroupOffset{offsetAt("refunds", 0, 7)}), nil)
 
 	offsets := []broker.GroupOffset{offsetAt("orders", 0, 1), offsetAt("refunds", 0, 1)}
-	wantError(t, "commit", s.CommitOffsets(ctx, "billing", group.Caller{Generation: group.NoGeneration}, offsets), nil)
+	wantError(t, "commit", s.CommitOffsets(ctx, "billing", group.Commit{Caller: group.Caller{Generation: group.NoGeneration}}, offsets), nil)
 	wantError(t, "commit in its topic", offsets[0].Err, nil)
 	wantError(t, "commit in another", offsets[1].Err, access.ErrTopicDenied)
 
-	wantError(t, "fetch", s.FetchOffsets(ctx, "billing", offsets), nil)
+	wantError(t, "fetch", s.FetchOffsets(ctx, "billing", group.Query{}, offsets), nil)
 	wantError(t, "fetch in another topic", offsets[1].Err, access.ErrTopicDenied)
 	if offsets[0].Offset != 1 || offsets[1].Offset != -1 {
 		t.Errorf("it fetched %+v", offsets)
 	}
-	if seen := must(s.GroupOffsets(ctx, "billing"))(t); len(seen) != 1 || seen[0].Topic.Name != "orders" {
+	if seen := must(s.GroupOffsets(ctx, "billing", group.Query{}))(t); len(seen) != 1 || seen[0].Topic.Name != "orders" {
 		t.Errorf("it lists %+v", seen)
 	}
-	if all := must(root.GroupOffsets(ctx, "billing"))(t); len(all) != 2 || all[1].Offset != 7 {
+	if all := must(root.GroupOffsets(ctx, "billing", group.Query{}))(t); len(all) != 2 || all[1].Offset != 7 {
 		t.Errorf("the group has %+v", all)
 	}
 }

@@ -31,6 +31,9 @@ const (
 	MaxSessionTimeout = 30 * time.Minute
 )
 
+// DefaultRetention is how long a position outlasts its use, as in Kafka.
+const DefaultRetention = 7 * 24 * time.Hour
+
 // Why a request was refused. Any call may also fail with coordinator.ErrUnavailable.
 var (
 	ErrInvalidName           = errors.New("invalid group name")
@@ -48,13 +51,15 @@ var (
 	ErrMetadataTooLarge      = errors.New("the offset's metadata is too large")
 	ErrCommitTooLarge        = errors.New("the commit is too large")
 	ErrSubscribed            = errors.New("the group is subscribed to the topic")
+	ErrStaleEpoch            = errors.New("not the member's present epoch")
+	ErrUnstable              = errors.New("a transaction has yet to decide the offset")
 )
 
 func init() {
 	transport.RegisterErrors(
 		coordinator.ErrUnavailable, ErrInvalidName, ErrInvalidRequest, ErrInvalidSessionTimeout, ErrNotFound, ErrNotEmpty,
 		ErrFull, ErrInconsistentProtocol, ErrMemberIDRequired, ErrUnknownMember, ErrFenced, ErrIllegalGeneration,
-		ErrRebalancing, ErrMetadataTooLarge, ErrCommitTooLarge, ErrSubscribed,
+		ErrRebalancing, ErrMetadataTooLarge, ErrCommitTooLarge, ErrSubscribed, ErrStaleEpoch, ErrUnstable,
 	)
 }
 
@@ -178,3 +183,34 @@ type Position struct {
 
 // NoPosition stands for a partition in which a group has committed nothing.
 var NoPosition = Position{Offset: -1, LeaderEpoch: record.NoEpoch}
+
+// Commit asks to store positions.
+type Commit struct {
+	Caller
+	Positions map[Partition]Position
+	// Transaction, if given, holds the positions back until it ends.
+	Transaction *Transaction
+	// Retention, if not zero, replaces the service's for these positions.
+	Retention time.Duration
+}
+
+// Transaction names one of a producer's transactions, by the serial number that
+// its coordinator gave it.
+type Transaction struct {
+	ProducerID    int64
+	ProducerEpoch int16
+	Serial        int64
+}
+
+// Query asks for a group's positions.
+type Query struct {
+	Partitions []Partition // nil for all that have one
+	// Stable withholds the positions that an open transaction may replace (KIP-447).
+	Stable bool
+}
+
+// Fetched is a position, or NoPosition if the query withheld it.
+type Fetched struct {
+	Position
+	Unstable bool
+}

@@ -47,6 +47,9 @@ func (g *group) expire(st *step) {
 		before = len(g.members)
 	}
 	g.afterDepartures(st, before)
+	if due(g.sweepAt, st.Now) {
+		g.sweep(st)
+	}
 }
 
 // deadline is zero while the member waits for the group, as it can send no
@@ -61,7 +64,7 @@ func (mem *member) deadline() time.Time {
 // noteVacancy starts or stops the countdown to discarding the group.
 func (g *group) noteVacancy(since time.Time) {
 	switch {
-	case len(g.members)+len(g.pending)+len(g.positions) > 0:
+	case len(g.members)+len(g.pending)+len(g.positions)+len(g.undecided) > 0:
 		g.discardAt = time.Time{}
 	case g.discardAt.IsZero():
 		g.discardAt = g.deadline(since, vacancyTimeout)
@@ -80,7 +83,7 @@ func (g *group) deadline(now time.Time, wait time.Duration) time.Time {
 func (g *group) resetAlarm() {
 	alarms := &g.machine.alarms
 	alarms.cancel(g)
-	for _, at := range []time.Time{g.joinBy, g.syncBy, g.discardAt} {
+	for _, at := range []time.Time{g.joinBy, g.syncBy, g.sweepAt, g.discardAt} {
 		alarms.ringBy(g, at)
 	}
 	for _, lapses := range g.pending {

@@ -13,6 +13,8 @@ type group struct {
 	membership
 	stored    []byte // the value of the last group record, which a rebalance runs ahead of
 	positions map[Partition]committed
+	undecided map[int64]map[Partition]committed // sent in transactions that are open, by producer
+	commits   int64                             // the highest order of any position
 
 	// pending holds the ids given to newcomers that have yet to come back with
 	// them, and when each lapses.
@@ -22,6 +24,7 @@ type group struct {
 	joinBy    time.Time // the end of PreparingRebalance
 	gatherBy  time.Time // how far newcomers can push joinBy in a group that was empty
 	syncBy    time.Time // members that have not asked for their assignment are removed
+	sweepAt   time.Time // positions may have lapsed
 	discardAt time.Time
 
 	alarm      time.Time // no deadline of the group or its members is earlier

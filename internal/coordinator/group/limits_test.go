@@ -35,7 +35,9 @@ func TestEachLimitAdmitsItsLastValueAndNoMore(t *testing.T) {
 		for i := range partitions {
 			positions[Partition{Index: int32(i)}] = Position{Metadata: strings.Repeat("x", metadataBytes)}
 		}
-		w.step(func(st *step) { err = w.machine.commit(st, id, Caller{Generation: NoGeneration}, positions) })
+		w.step(func(st *step) {
+			err = w.machine.commit(st, id, Commit{Caller: Caller{Generation: NoGeneration}, Positions: positions})
+		})
 		if err != nil && len(w.log)+len(w.machine.groups) > 0 {
 			t.Errorf("a refused commit left something behind: %v", err)
 		}
@@ -57,8 +59,8 @@ func TestEachLimitAdmitsItsLastValueAndNoMore(t *testing.T) {
 			r.Protocols[0].Metadata = make([]byte, MaxGroupBytes-len("m"+"range")+n)
 		}), ErrFull},
 		"metadata": {func(w *world, n int) error { return commit(w, scenarioGroup, 1, MaxOffsetMetadata+n) }, ErrMetadataTooLarge},
-		// With 4036 bytes of metadata, a record of this group has 4096.
-		"commit": {func(w *world, n int) error { return commit(w, scenarioGroup, MaxGroupBytes/4096+n, 4036) }, ErrCommitTooLarge},
+		// With 4034 bytes of metadata, a record of this group has 4096.
+		"commit": {func(w *world, n int) error { return commit(w, scenarioGroup, MaxGroupBytes/4096+n, 4034) }, ErrCommitTooLarge},
 		"members": {func(w *world, n int) (err error) {
 			for i := range MaxMembers + n {
 				err = w.tryJoin(scenarioGroup, plainJoin(), fmt.Sprint(i))

@@ -20,22 +20,28 @@ type (
 // records and replies: time and new ids come in as arguments, and maps are
 // sorted before their order can show.
 type machine struct {
-	initialDelay time.Duration
-	topicExists  func(id [16]byte) bool
+	settings
+	topics catalog
 
-	groups map[ID]*group
-	alarms alarms
+	groups  map[ID]*group
+	endings map[producerKey]ending
+	alarms  alarms
 }
 
-func newMachine(initialDelay time.Duration, topicExists func(id [16]byte) bool) *machine {
-	return &machine{initialDelay: initialDelay, topicExists: topicExists, groups: map[ID]*group{}}
+type settings struct{ initialDelay, retention time.Duration }
+
+func newMachine(s settings, topics catalog) *machine {
+	return &machine{settings: s, topics: topics, groups: map[ID]*group{}, endings: map[producerKey]ending{}}
 }
 
 // ensure finds a group or creates it.
 func (m *machine) ensure(id ID) *group {
 	g := m.groups[id]
 	if g == nil {
-		g = &group{id: id, machine: m, positions: map[Partition]committed{}, pending: map[string]time.Time{}}
+		g = &group{
+			id: id, machine: m, pending: map[string]time.Time{},
+			positions: map[Partition]committed{}, undecided: map[int64]map[Partition]committed{},
+		}
 		g.resetMembership()
 		m.groups[id] = g
 	}
@@ -125,7 +131,7 @@ func (m *machine) delete(st *step, id ID) error {
 }
 
 func (m *machine) discard(st *step, g *group) {
-	g.forget(st, g.sortedPartitions())
+	g.forget(st, func(Partition) bool { return true })
 	if g.stored != nil {
 		st.Delete(groupKey(g.id))
 	}
@@ -133,8 +139,9 @@ func (m *machine) discard(st *step, g *group) {
 	delete(m.groups, g.id)
 }
 
-// Tidy deletes the positions in topics that no longer exist.
+// Tidy deletes the positions in topics that no longer exist, and forgets old producers.
 func (m *machine) Tidy(st *step) {
+	m.forgetProducers(st)
 	for _, g := range m.sortedGroups() {
 		g.forgetDeletedTopics(st)
 	}

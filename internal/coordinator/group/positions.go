@@ -13,7 +13,9 @@ import (
 
 type committed struct {
 	Position
-	at time.Time
+	at        time.Time
+	order     int64 // rises with each commit that the group is sent
+	retention time.Duration
 }
 
 // Check refuses a position that is too large to store.
@@ -28,40 +30,68 @@ func (p Partition) compare(other Partition) int {
 	return cmp.Or(bytes.Compare(p.Topic[:], other.Topic[:]), cmp.Compare(p.Index, other.Index))
 }
 
-func (g *group) sortedPartitions() []Partition {
-	return slices.SortedFunc(maps.Keys(g.positions), Partition.compare)
+func sortedPartitions[V any](of map[Partition]V) []Partition {
+	return slices.SortedFunc(maps.Keys(of), Partition.compare)
 }
 
-func (m *machine) commit(st *step, id ID, c Caller, positions map[Partition]Position) error {
-	if err := m.checkCommitter(st, id, c); err != nil || len(positions) == 0 {
+func (m *machine) commit(st *step, id ID, c Commit) error {
+	if err := m.checkCommitter(st, id, c); err != nil || len(c.Positions) == 0 {
 		return err
 	}
-	records := make([]coordinator.Record, 0, len(positions))
-	size := 0
-	for _, p := range slices.SortedFunc(maps.Keys(positions), Partition.compare) {
-		if err := positions[p].Check(); err != nil {
-			return err
-		}
-		r := positionRecord(id, p, committed{positions[p], st.Now})
-		if size += len(r.Key) + len(r.Value); size > MaxGroupBytes {
-			return fmt.Errorf("%w: it may take at most %d bytes", ErrCommitTooLarge, MaxGroupBytes)
-		}
-		records = append(records, r)
+	stamp := committed{at: st.Now, order: 1, retention: c.Retention}
+	if known := m.groups[id]; known != nil {
+		stamp.order += known.commits
+	}
+	records, err := commitRecords(id, c, stamp)
+	if err != nil {
+		return err
 	}
 	st.Records = append(st.Records, records...)
 	g := m.ensure(id)
-	for p, position := range positions {
-		g.positions[p] = committed{position, st.Now}
+	g.commits = stamp.order
+	for p, position := range c.Positions {
+		if stamp.Position = position; c.Transaction != nil {
+			g.holdUndecided(c.Transaction.ProducerID, p, stamp)
+		} else {
+			g.keep(st.Now, p, stamp)
+		}
 	}
 	g.noteVacancy(st.Now)
 	return nil
 }
 
-// checkCommitter also takes a member's commit for a heartbeat. Members may
+func commitRecords(id ID, c Commit, stamp committed) ([]coordinator.Record, error) {
+	records := make([]coordinator.Record, 0, len(c.Positions))
+	size := 0
+	for _, p := range sortedPartitions(c.Positions) {
+		stamp.Position = c.Positions[p]
+		if err := stamp.Check(); err != nil {
+			return nil, err
+		}
+		r := coordinator.Record{Value: stamp.encode()}
+		if c.Transaction != nil {
+			r.Key = undecidedKey(producerKey{id, c.Transaction.ProducerID}, p)
+		} else {
+			r.Key = positionKey(id, p)
+		}
+		if size += len(r.Key) + len(r.Value); size > MaxGroupBytes {
+			return nil, fmt.Errorf("%w: it may take at most %d bytes", ErrCommitTooLarge, MaxGroupBytes)
+		}
+		records = append(records, r)
+	}
+	return records, nil
+}
+
+// checkCommitter also takes a member's own commit for a heartbeat. Members may
 // commit while a rebalance is being prepared: that is when they hand over.
-func (m *machine) checkCommitter(st *step, id ID, c Caller) error {
+func (m *machine) checkCommitter(st *step, id ID, c Commit) error {
 	if len(id.Name) > MaxNameBytes {
 		return id.check()
+	}
+	if c.Transaction != nil {
+		if err := m.checkTransaction(id, *c.Transaction); err != nil {
+			return err
+		}
 	}
 	known := m.groups[id]
 	switch {
@@ -69,9 +99,11 @@ func (m *machine) checkCommitter(st *step, id ID, c Caller) error {
 		return nil
 	case known == nil:
 		return id.notFound()
+	case c.Transaction != nil && c.Generation < 0 && c.Identity == Identity{}:
+		return nil // a producer need not say which member it works for
 	}
-	g, mem, err := m.member(id, c)
-	if err != nil {
+	g, mem, err := m.member(id, c.Caller)
+	if err != nil || c.Transaction != nil {
 		return err
 	}
 	if g.state == CompletingRebalance {
@@ -81,21 +113,29 @@ func (m *machine) checkCommitter(st *step, id ID, c Caller) error {
 	return nil
 }
 
-func (m *machine) positions(id ID, partitions []Partition) map[Partition]Position {
+func (m *machine) positions(id ID, q Query) (map[Partition]Fetched, error) {
 	g := m.groups[id]
 	if g == nil {
-		return nil
+		return nil, nil
 	}
-	if partitions == nil {
-		partitions = slices.Collect(maps.Keys(g.positions))
+	if q.Partitions == nil {
+		q.Partitions = slices.Collect(maps.Keys(g.positions))
 	}
-	found := map[Partition]Position{}
-	for _, p := range partitions {
-		if c, ok := g.positions[p]; ok && m.topicExists(p.Topic) {
-			found[p] = c.Position
+	var unstable map[Partition]bool
+	if q.Stable {
+		unstable = g.unstable()
+	}
+	found := map[Partition]Fetched{}
+	for _, p := range q.Partitions {
+		switch c, ok := g.positions[p]; {
+		case !m.topicExists(p.Topic):
+		case unstable[p]:
+			found[p] = Fetched{NoPosition, true}
+		case ok:
+			found[p] = Fetched{Position: c.Position}
 		}
 	}
-	return found
+	return found, nil
 }
 
 func (m *machine) deletePositions(st *step, id ID, topics map[string][]Partition) (map[string]bool, error) {
@@ -110,33 +150,43 @@ func (m *machine) deletePositions(st *step, id ID, topics map[string][]Partition
 		return nil, ErrNotEmpty
 	}
 	subscribed, legible := g.subscribedTopics()
-	spared := map[string]bool{}
-	for _, topic := range slices.Sorted(maps.Keys(topics)) {
-		if subscribed[topic] || !legible {
-			spared[topic] = true
-		} else {
-			g.forget(st, topics[topic])
+	spared, unwanted := map[string]bool{}, map[Partition]bool{}
+	for name, partitions := range topics {
+		if subscribed[name] || !legible {
+			spared[name] = true
+			continue
+		}
+		for _, p := range partitions {
+			unwanted[p] = true
 		}
 	}
+	g.forget(st, func(p Partition) bool { return unwanted[p] })
 	return spared, nil
 }
 
 func (g *group) forgetDeletedTopics(st *step) {
-	var gone []Partition
-	for p := range g.positions {
-		if !g.machine.topicExists(p.Topic) {
-			gone = append(gone, p)
-		}
-	}
-	slices.SortFunc(gone, Partition.compare)
-	g.forget(st, gone)
+	g.forget(st, func(p Partition) bool { return !g.machine.topicExists(p.Topic) })
 }
 
-func (g *group) forget(st *step, partitions []Partition) {
-	for _, p := range partitions {
-		if _, ok := g.positions[p]; ok {
-			delete(g.positions, p)
-			st.Delete(positionKey(g.id, p))
+// forget deletes positions, undecided ones included.
+func (g *group) forget(st *step, unwanted func(Partition) bool) {
+	chosen := func(positions map[Partition]committed) (found []Partition) {
+		for p := range positions {
+			if unwanted(p) {
+				found = append(found, p)
+			}
+		}
+		slices.SortFunc(found, Partition.compare)
+		return found
+	}
+	for _, p := range chosen(g.positions) {
+		delete(g.positions, p)
+		st.Delete(positionKey(g.id, p))
+	}
+	for _, producer := range slices.Sorted(maps.Keys(g.undecided)) {
+		for _, p := range chosen(g.undecided[producer]) {
+			g.dropUndecided(producer, p)
+			st.Delete(undecidedKey(producerKey{g.id, producer}, p))
 		}
 	}
 	g.noteVacancy(st.Now)

@@ -111,8 +111,17 @@ func (c *crowd) sync(t *rapid.T, client *crowdClient) {
 	})
 }
 
+func (c *crowd) end(id ID, txn Transaction, commit bool) {
+	c.do(func(m *machine, st *step) {
+		m.endTransaction(st, id, record.Marker{ProducerID: txn.ProducerID, Serial: txn.Serial, Commit: commit})
+	})
+}
+
 func (c *crowd) actions() map[string]func(*rapid.T) {
 	topics := rapid.SampledFrom([]string{"orders", "refunds", "audit"})
+	transactions := rapid.Custom(func(t *rapid.T) Transaction {
+		return Transaction{ProducerID: rapid.Int64Range(0, 1).Draw(t, "producer"), Serial: rapid.Int64Range(1, 5).Draw(t, "serial")}
+	})
 	// Whether a request succeeds is the scenarios' business. Here only its effects matter.
 	request := func(send func(*machine, *step, *crowdClient, string)) func(*rapid.T) {
 		return func(t *rapid.T) {
@@ -140,8 +149,18 @@ func (c *crowd) actions() map[string]func(*rapid.T) {
 		}),
 		"commit": request(func(m *machine, st *step, client *crowdClient, topic string) {
 			position := Position{record.Offset(len(c.log)), 3, topic}
-			_ = m.commit(st, client.group, client.Caller, map[Partition]Position{{topicID(topic), 0}: position, {topicID(topic), 1}: position})
+			_ = m.commit(st, client.group, Commit{Caller: client.Caller, Positions: map[Partition]Position{{topicID(topic), 0}: position, {topicID(topic), 1}: position}})
 		}),
+		"commit in a transaction": func(t *rapid.T) {
+			client, txn := c.client(t), transactions.Draw(t, "transaction")
+			positions := map[Partition]Position{{Topic: topicID(topics.Draw(t, "topic"))}: {Offset: record.Offset(len(c.log))}}
+			c.do(func(m *machine, st *step) {
+				_ = m.commit(st, client.group, Commit{Caller: client.Caller, Positions: positions, Transaction: &txn})
+			})
+		},
+		"end a transaction": func(t *rapid.T) {
+			c.end(c.client(t).group, transactions.Draw(t, "transaction"), rapid.Bool().Draw(t, "commit"))
+		},
 		"delete positions": request(func(m *machine, st *step, client *crowdClient, topic string) {
 			_, _ = m.deletePositions(st, client.group, map[string][]Partition{topic: {{Topic: topicID(topic)}}})
 		}),
@@ -153,7 +172,7 @@ func (c *crowd) actions() map[string]func(*rapid.T) {
 			c.waiting = 0
 		},
 		"wait": func(t *rapid.T) {
-			d := rapid.SampledFrom([]time.Duration{time.Second, 4 * time.Second, 9 * time.Second, 11 * time.Minute}).Draw(t, "time")
+			d := rapid.SampledFrom([]time.Duration{time.Second, 4 * time.Second, 9 * time.Second, 11 * time.Minute, 100 * time.Hour}).Draw(t, "time")
 			c.both(func(w *world) { w.wait(d) })
 		},
 		"": c.check,
@@ -202,14 +221,16 @@ func TestReplayingTheRecordsGivesTheSameState(t *testing.T) {
 		t.Repeat(c.actions())
 
 		// Left alone, everything must come to rest.
-		c.wait(time.Hour)
+		for _, client := range c.clients {
+			c.end(client.group, Transaction{ProducerID: 0, Serial: 6}, true)
+			c.end(client.group, Transaction{ProducerID: 1, Serial: 6}, false)
+		}
+		c.wait(DefaultRetention + 2*time.Hour)
 		if c.waiting != 0 || !c.machine.Deadline().IsZero() {
 			t.Fatalf("%d calls have no answer, and the deadline is %v", c.waiting, c.machine.Deadline())
 		}
-		for _, g := range c.machine.groups {
-			if g.state != Empty || len(g.positions) == 0 {
-				t.Fatalf("a group is left that is %s with %d positions", g.state, len(g.positions))
-			}
+		if c.compact(); len(c.log)+len(c.machine.groups) > 0 {
+			t.Fatalf("%d groups are left, and the records %x", len(c.machine.groups), c.log)
 		}
 	})
 }

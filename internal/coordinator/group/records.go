@@ -1,10 +1,7 @@
 package group
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"iter"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -15,8 +12,10 @@ import (
 
 // A key starts with its kind. A new layout of a key would be a new kind.
 const (
-	groupKind    = 1
-	positionKind = 2
+	groupKind     = 1
+	positionKind  = 2
+	undecidedKind = 3
+	endingKind    = 4
 )
 
 // valueVersion starts every value.
@@ -33,26 +32,47 @@ func appendKey(kind int8, id ID) []byte {
 
 func groupKey(id ID) []byte { return appendKey(groupKind, id) }
 
-func positionKey(id ID, p Partition) []byte {
-	return kbin.AppendInt32(kbin.AppendUuid(appendKey(positionKind, id), p.Topic), p.Index)
+func (p Partition) appendTo(key []byte) []byte {
+	return kbin.AppendInt32(kbin.AppendUuid(key, p.Topic), p.Index)
 }
 
-func positionRecord(id ID, p Partition, c committed) coordinator.Record {
-	b := make([]byte, 0, len(c.Metadata)+24)
+func positionKey(id ID, p Partition) []byte { return p.appendTo(appendKey(positionKind, id)) }
+
+func undecidedKey(k producerKey, p Partition) []byte {
+	return p.appendTo(kbin.AppendInt64(appendKey(undecidedKind, k.group), k.id))
+}
+
+func endingKey(k producerKey) []byte { return kbin.AppendInt64(appendKey(endingKind, k.group), k.id) }
+
+func (c committed) encode() []byte {
+	b := make([]byte, 0, len(c.Metadata)+40)
 	b = kbin.AppendInt8(b, valueVersion)
 	b = kbin.AppendInt64(b, int64(c.Offset))
 	b = kbin.AppendInt32(b, int32(c.LeaderEpoch))
 	b = kbin.AppendInt64(b, c.at.UnixMilli())
-	b = kbin.AppendCompactString(b, c.Metadata)
-	return coordinator.Record{Key: positionKey(id, p), Value: b}
+	b = kbin.AppendVarlong(b, c.order)
+	b = kbin.AppendVarlong(b, c.retention.Milliseconds())
+	return kbin.AppendCompactString(b, c.Metadata)
 }
 
-func readPosition(r *kbin.Reader) (c committed) {
+func (g *group) readPosition(r *kbin.Reader) (c committed) {
 	c.Offset = record.Offset(r.Int64())
 	c.LeaderEpoch = record.Epoch(r.Int32())
 	c.at = time.UnixMilli(r.Int64())
+	c.order = r.Varlong()
+	c.retention = time.Duration(r.Varlong()) * time.Millisecond
 	c.Metadata = r.CompactString()
+	g.commits = max(g.commits, c.order)
 	return c
+}
+
+func endingRecord(k producerKey, e ending) coordinator.Record {
+	b := kbin.AppendInt16(kbin.AppendInt8(nil, valueVersion), e.epoch)
+	return coordinator.Record{Key: endingKey(k), Value: kbin.AppendInt64(kbin.AppendInt64(b, e.serial), e.at.UnixMilli())}
+}
+
+func readEnding(r *kbin.Reader) ending {
+	return ending{r.Int16(), r.Int64(), time.UnixMilli(r.Int64())}
 }
 
 // store makes the membership durable as it stands.
@@ -113,83 +133,4 @@ func (g *group) storable() bool {
 	}
 	return (g.state == CompletingRebalance || g.state == Stable) &&
 		g.members[g.leader] != nil && g.allOffer(Protocol{Name: g.protocol})
-}
-
-// Replay applies one stored record.
-func (m *machine) Replay(stored coordinator.Record) error {
-	key := kbin.Reader{Src: stored.Key}
-	kind := key.Int8()
-	g := m.ensure(ID{key.CompactString(), key.CompactString()})
-	switch kind {
-	case groupKind:
-		g.resetMembership()
-		g.stored = bytes.Clone(stored.Value)
-		if err := readValue(g.stored, g.readMembership); err != nil {
-			return err
-		}
-		if !g.storable() {
-			return fmt.Errorf("%w: the members of %q do not fit its state", errMalformed, g.id.Name)
-		}
-	case positionKind:
-		p := Partition{key.Uuid(), key.Int32()}
-		delete(g.positions, p)
-		if err := readValue(stored.Value, func(r *kbin.Reader) { g.positions[p] = readPosition(r) }); err != nil {
-			return err
-		}
-	default:
-		return fmt.Errorf("%w: key kind %d is unknown to this release", errMalformed, kind)
-	}
-	if g.stored == nil && len(g.positions) == 0 {
-		delete(m.groups, g.id)
-	}
-	return finish(&key, "key")
-}
-
-// readValue calls read for what follows the version, unless value is a tombstone.
-func readValue(value []byte, read func(*kbin.Reader)) error {
-	if value == nil {
-		return nil
-	}
-	r := kbin.Reader{Src: value}
-	if version := r.Int8(); version != valueVersion {
-		return fmt.Errorf("%w: value version %d is unknown to this release", errMalformed, version)
-	}
-	read(&r)
-	return finish(&r, "value")
-}
-
-func finish(r *kbin.Reader, part string) error {
-	if !r.Ok() || len(r.Src) > 0 {
-		return fmt.Errorf("%w: its %s has the wrong length", errMalformed, part)
-	}
-	return nil
-}
-
-// Start gives every member a whole session in which to find the group again.
-func (m *machine) Start(now time.Time) {
-	for _, g := range m.groups {
-		for _, mem := range g.members {
-			g.renew(now, mem)
-		}
-		if g.state == CompletingRebalance {
-			g.awaitSyncs(now)
-		}
-		g.noteVacancy(g.storedAt)
-	}
-}
-
-// Live yields the newest record of every key.
-func (m *machine) Live() iter.Seq[coordinator.Record] {
-	return func(yield func(coordinator.Record) bool) {
-		for _, g := range m.sortedGroups() {
-			if g.stored != nil && !yield(coordinator.Record{Key: groupKey(g.id), Value: g.stored}) {
-				return
-			}
-			for _, p := range g.sortedPartitions() {
-				if !yield(positionRecord(g.id, p, g.positions[p])) {
-					return
-				}
-			}
-		}
-	}
 }

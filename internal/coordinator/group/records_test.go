@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"caudal/internal/coordinator"
+	"caudal/internal/record"
 )
 
 func fromHex(fields string) []byte {
@@ -29,8 +30,17 @@ var (
 	}
 	goldenPosition = coordinator.Record{
 		Key:   fromHex("02 036e73 0267 74000000000000000000000000000000 00000007"),
-		Value: fromHex("01 000000000000002a 00000003 0000019b76daa800 056e6f7465"),
+		Value: fromHex("01 000000000000002a 00000003 0000019b76daa800 02 00 056e6f7465"),
 	}
+	goldenUndecided = coordinator.Record{
+		Key:   fromHex("03 036e73 0267 0000000000000009 74000000000000000000000000000000 00000007"),
+		Value: fromHex("01 000000000000002a 00000003 0000019b76daa800 04 00 056e6f7465"),
+	}
+	goldenEnding = coordinator.Record{
+		Key:   fromHex("04 036e73 0267 0000000000000008"),
+		Value: fromHex("01 0002 0000000000000005 0000019b76daa800"),
+	}
+	golden = []coordinator.Record{goldenGroup, goldenPosition, goldenUndecided, goldenEnding}
 )
 
 func TestRecordsHaveTheDocumentedLayout(t *testing.T) {
@@ -43,11 +53,13 @@ func TestRecordsHaveTheDocumentedLayout(t *testing.T) {
 			Profile: Profile{"c", "h", 10 * time.Second, 30 * time.Second, []Protocol{{"range", []byte("s")}}},
 		}, "m", func(JoinResult, error) {})
 		w.machine.sync(st, id, SyncRequest{Caller: caller, Assignments: map[string][]byte{"m": []byte("a")}}, func(SyncResult, error) {})
-		if err := w.machine.commit(st, id, caller, positions); err != nil {
-			t.Fatal(err)
+		for _, txn := range []*Transaction{nil, {9, 0, 1}} {
+			if err := w.machine.commit(st, id, Commit{Caller: caller, Positions: positions, Transaction: txn}); err != nil {
+				t.Fatal(err)
+			}
 		}
+		w.machine.endTransaction(st, id, record.Marker{ProducerID: 8, ProducerEpoch: 2, Serial: 5})
 	})
-	golden := []coordinator.Record{goldenGroup, goldenPosition}
 	if got := w.log[1:]; !reflect.DeepEqual(got, golden) {
 		t.Errorf("wrote\n%x\nwant\n%x", got, golden)
 	}
@@ -57,21 +69,21 @@ func TestRecordsHaveTheDocumentedLayout(t *testing.T) {
 	if got, err := loaded.describe(id); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v, %v", got, err)
 	}
-	if got := loaded.positions(id, nil); !reflect.DeepEqual(got, positions) {
-		t.Errorf("read %+v", got)
+	if got := slices.Collect(loaded.Live()); !reflect.DeepEqual(got, golden) {
+		t.Errorf("read %x", got)
 	}
 }
 
 func TestDamagedAndFutureRecordsAreRefused(t *testing.T) {
 	variants := func(good []byte) [][]byte {
-		bad := [][]byte{append(slices.Clone(good), 0), append([]byte{9}, good[1:]...)}
+		bad := [][]byte{append(slices.Clone(good), 0), append([]byte{99}, good[1:]...)}
 		for n := range good {
 			bad = append(bad, good[:n])
 		}
 		return bad
 	}
 	var records []coordinator.Record
-	for _, good := range []coordinator.Record{goldenGroup, goldenPosition} {
+	for _, good := range golden {
 		for _, key := range variants(good.Key) {
 			records = append(records, coordinator.Record{Key: key, Value: good.Value})
 		}
@@ -88,8 +100,9 @@ func TestDamagedAndFutureRecordsAreRefused(t *testing.T) {
 
 // A record that Replay accepts must give a group that can run to its end.
 func FuzzReplay(f *testing.F) {
-	f.Add(goldenGroup.Key, goldenGroup.Value)
-	f.Add(goldenPosition.Key, goldenPosition.Value)
+	for _, r := range golden {
+		f.Add(r.Key, r.Value)
+	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
 		w := newWorld(0)
 		if w.machine.Replay(coordinator.Record{Key: key, Value: value}) != nil {

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -101,12 +100,16 @@ func (s *scenario) printRecords(st *step) {
 		switch {
 		case r.Value == nil && r.Key[0] == groupKind:
 			s.printf("store: no group")
+		case r.Key[0] == endingKind:
+			s.printf("store: %d ended transactions", len(alone.endings))
+		case r.Key[0] == undecidedKind:
+			s.printf("store: one undecided position %s", map[bool]string{true: "less", false: "more"}[r.Value == nil])
 		case r.Value == nil:
 			s.printf("store: one position less")
 		case r.Key[0] == groupKind:
 			s.printf("store: %s, generation %d, members %v", g.state, g.generation, slices.Sorted(maps.Keys(g.members)))
 		default:
-			s.printf("store: %s", formatPositions(alone.positions(scenarioGroup, nil)))
+			s.printf("store: %s", formatPositions(alone.positions(scenarioGroup, Query{})))
 		}
 	}
 }
@@ -131,6 +134,11 @@ func (s *scenario) run(c command) {
 		s.restart()
 	case "wait":
 		s.wait(c.duration(c.subject()))
+	case "stay": // with a heartbeat every five minutes
+		for left := c.duration(c.text("for", "")); left > 0; left -= 5 * time.Minute {
+			s.wait(min(left, 5*time.Minute))
+			s.step(func(st *step) { _ = s.machine.heartbeat(st, scenarioGroup, s.caller(c)) })
+		}
 	case "restart":
 		s.restart()
 	case "compact":
@@ -143,7 +151,7 @@ func (s *scenario) run(c command) {
 	case "describe":
 		s.describe()
 	case "positions":
-		s.printf("%s", cmp.Or(formatPositions(s.machine.positions(scenarioGroup, nil)), "none"))
+		s.positions(c)
 	default:
 		s.step(func(st *step) { s.request(st, c) })
 	}
@@ -163,9 +171,12 @@ func (s *scenario) request(st *step, c command) {
 		outcomes, err := s.machine.leave(st, scenarioGroup, []Identity{s.caller(c).Identity})
 		answer(cmp.Or(err, outcomes[0]))
 	case "commit":
-		position := Position{Offset: record.Offset(c.number(c.text("offset", ""))), Metadata: c.text("metadata", "")}
-		p := Partition{Topic: topicID(c.text("topic", "orders"))}
-		answer(s.machine.commit(st, scenarioGroup, s.caller(c), map[Partition]Position{p: position}))
+		answer(s.commit(st, c))
+	case "end":
+		t := c.transaction()
+		s.machine.endTransaction(st, scenarioGroup, record.Marker{
+			ProducerID: t.ProducerID, ProducerEpoch: t.ProducerEpoch, Serial: t.Serial, Commit: c.subject() == "commit",
+		})
 	case "delete-positions":
 		spared, err := s.machine.deletePositions(st, scenarioGroup, map[string][]Partition{c.subject(): {{Topic: topicID(c.subject())}}})
 		if spared[c.subject()] {
@@ -252,11 +263,42 @@ func (s *scenario) describe() {
 	s.printf("%s", line)
 }
 
-func formatPositions(positions map[Partition]Position) string {
-	var parts []string
-	for _, p := range slices.SortedFunc(maps.Keys(positions), Partition.compare) {
-		topic := bytes.TrimRight(p.Topic[:], "\x00")
-		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s at %d %s", topic, positions[p].Offset, positions[p].Metadata)))
+func (c command) transaction() Transaction {
+	return Transaction{
+		ProducerID: int64(c.number(c.text("producer", "1"))), ProducerEpoch: int16(c.number(c.text("producer-epoch", "0"))),
+		Serial: int64(c.number(c.text("serial", ""))),
 	}
-	return strings.Join(parts, ", ")
+}
+
+func (s *scenario) commit(st *step, c command) error {
+	p := Partition{topicID(c.text("topic", "orders")), int32(c.number(c.text("partition", "0")))}
+	position := Position{Offset: record.Offset(c.number(c.text("offset", ""))), Metadata: c.text("metadata", "")}
+	commit := Commit{Caller: s.caller(c), Positions: map[Partition]Position{p: position}, Retention: c.duration(c.text("retention", "0"))}
+	if c.HasArg("serial") {
+		commit.Transaction = new(c.transaction())
+	}
+	return s.machine.commit(st, scenarioGroup, commit)
+}
+
+func (s *scenario) positions(c command) {
+	q := Query{Stable: c.HasArg("stable")}
+	for _, name := range c.list("topics") {
+		q.Partitions = append(q.Partitions, Partition{Topic: topicID(name)})
+	}
+	s.printf("%s", formatPositions(s.machine.positions(scenarioGroup, q)))
+}
+
+func formatPositions(positions map[Partition]Fetched, err error) string {
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	var parts []string
+	for _, p := range sortedPartitions(positions) {
+		part := fmt.Sprintf("%s at %d %s", topicName(p.Topic), positions[p].Offset, positions[p].Metadata)
+		if positions[p].Unstable {
+			part += "(unstable)"
+		}
+		parts = append(parts, strings.TrimSpace(part))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
 }

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator"
+	"caudal/internal/record"
 )
 
 // Options configure a Service.
@@ -19,6 +21,8 @@ type Options struct {
 	// InitialRebalanceDelay is how long an empty group waits for more members
 	// after its first, so that a fleet that starts together rebalances once.
 	InitialRebalanceDelay time.Duration
+	// Retention is how long a position outlasts its use. 0 means DefaultRetention.
+	Retention time.Duration
 }
 
 // Service is the groups that this node coordinates, of every namespace. It is safe
@@ -31,14 +35,11 @@ type Service struct {
 // Open returns at once. Calls wait for their group to be loaded.
 func Open(o Options) *Service {
 	s := &Service{cluster: o.Cluster}
-	create := func() *machine { return newMachine(o.InitialRebalanceDelay, s.topicExists) }
+	settings := settings{o.InitialRebalanceDelay, cmp.Or(o.Retention, DefaultRetention)}
+	create := func() *machine { return newMachine(settings, clusterCatalog{o.Cluster}) }
 	s.runtime = coordinator.Start(coordinator.Internal(o.Cluster, cluster.GroupsTopic), create, o.Logger.With("coordinator", "groups"))
 	return s
 }
-
-// topicExists decides which offsets are deleted. So no position may enter a
-// machine before this node has heard of its topic.
-func (s *Service) topicExists(id [16]byte) bool { return s.cluster.View().TopicByID(id) != nil }
 
 // Close ends the calls that are waiting. It must come before the partitions close.
 func (s *Service) Close() { s.runtime.Close() }
@@ -95,23 +96,31 @@ func (s *Service) Leave(ctx context.Context, id ID, members []Identity) ([]error
 
 // Commit stores all of the positions or none. A caller with NoGeneration may
 // commit while the group has no members, and creates the group if need be.
-func (s *Service) Commit(ctx context.Context, id ID, c Caller, positions map[Partition]Position) error {
-	for p := range positions {
-		if !s.topicExists(p.Topic) { // the node that took the request may be ahead of this one
+func (s *Service) Commit(ctx context.Context, id ID, c Commit) error {
+	for p := range c.Positions {
+		if s.cluster.View().TopicByID(p.Topic) == nil { // the node that took the request may be ahead of this one
 			if err := s.cluster.Sync(ctx); err != nil {
 				return fmt.Errorf("%w: catch up with the metadata: %s", coordinator.ErrUnavailable, err.Error())
 			}
 			break
 		}
 	}
-	return s.do(ctx, id, func(m *machine, st *step) error { return m.commit(st, id, c, positions) })
+	return s.do(ctx, id, func(m *machine, st *step) error { return m.commit(st, id, c) })
 }
 
-// Positions gives what a group has committed in these partitions, or in all if
-// they are nil. An unknown group has committed nothing.
-func (s *Service) Positions(ctx context.Context, id ID, partitions []Partition) (map[Partition]Position, error) {
-	return coordinator.Do(ctx, s.shard(id), func(m *machine, _ *step) (map[Partition]Position, error) {
-		return m.positions(id, partitions), nil
+// EndTransaction stores or drops the positions that a producer has sent, and
+// refuses any more in that transaction. It ignores a marker that it has had.
+func (s *Service) EndTransaction(ctx context.Context, id ID, marker record.Marker) error {
+	return s.do(ctx, id, func(m *machine, st *step) error {
+		m.endTransaction(st, id, marker)
+		return nil
+	})
+}
+
+// Positions gives what a group has committed. An unknown group has committed nothing.
+func (s *Service) Positions(ctx context.Context, id ID, q Query) (map[Partition]Fetched, error) {
+	return coordinator.Do(ctx, s.shard(id), func(m *machine, _ *step) (map[Partition]Fetched, error) {
+		return m.positions(id, q)
 	})
 }
 

@@ -28,7 +28,7 @@ func newWorld(initialDelay time.Duration) *world {
 }
 
 func (w *world) load(records []coordinator.Record) *machine {
-	m := newMachine(w.initialDelay, func(id [16]byte) bool { return !w.deleted[id] })
+	m := newMachine(settings{w.initialDelay, DefaultRetention}, w)
 	for _, r := range records {
 		borrowed := coordinator.Record{Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)}
 		if err := m.Replay(borrowed); err != nil {
@@ -73,3 +73,7 @@ func topicID(name string) (id [16]byte) {
 	copy(id[:], name)
 	return id
 }
+
+func topicName(id [16]byte) string { return string(bytes.TrimRight(id[:], "\x00")) }
+
+func (w *world) byID(id [16]byte) (topic, bool) { return topic{id, topicName(id), 2}, !w.deleted[id] }

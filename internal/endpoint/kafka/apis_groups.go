@@ -41,6 +41,8 @@ var groupErrors = []errorMapping{
 	{group.ErrMetadataTooLarge, kerr.OffsetMetadataTooLarge},
 	{group.ErrCommitTooLarge, kerr.InvalidCommitOffsetSize},
 	{group.ErrSubscribed, kerr.GroupSubscribedToTopic},
+	{group.ErrStaleEpoch, kerr.StaleMemberEpoch},
+	{group.ErrUnstable, kerr.UnstableOffsetCommit},
 }
 
 // searchErrorCode is errorCode for the requests that are meant for no one coordinator.

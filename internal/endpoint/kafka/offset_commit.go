@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -12,9 +13,12 @@ import (
 	"caudal/internal/record"
 )
 
+// maxOffsetRetention keeps a client's "for ever" from overflowing.
+const maxOffsetRetention = 100 * 365 * 24 * time.Hour
+
 // offsetCommit serves OffsetCommit 2 to 10. Version 6 added the leader epoch, 7
-// static members, 9 a code for an unknown group, and 10 topic ids. Offsets never
-// expire, so they outlast any retention time that versions 2 to 4 ask for.
+// static members, 9 a code for an unknown group, and 10 topic ids. Versions 2 to 4
+// may ask for a retention time of their own.
 func offsetCommit(ctx context.Context, c *client, req *kmsg.OffsetCommitRequest) kmsg.Response {
 	var offsets []broker.GroupOffset
 	for _, t := range req.Topics {
@@ -27,7 +31,10 @@ func offsetCommit(ctx context.Context, c *client, req *kmsg.OffsetCommitRequest)
 			})
 		}
 	}
-	err := c.session.CommitOffsets(ctx, req.Group, groupCaller(req.MemberID, req.InstanceID, req.Generation), offsets)
+	err := c.session.CommitOffsets(ctx, req.Group, group.Commit{
+		Caller:    groupCaller(req.MemberID, req.InstanceID, req.Generation),
+		Retention: time.Duration(min(max(req.RetentionTimeMillis, 0), maxOffsetRetention.Milliseconds())) * time.Millisecond,
+	}, offsets)
 	if req.Version < 9 && errors.Is(err, group.ErrNotFound) {
 		err = group.ErrIllegalGeneration
 	}

@@ -10,9 +10,8 @@ import (
 )
 
 // offsetFetch serves OffsetFetch 1 to 10. Version 2 added "all topics" and an
-// error for the whole group, 5 the leader epoch, 8 many groups at once (KIP-709)
-// and 10 topic ids. Without transactions every offset is stable (7), and classic
-// groups have no member epoch to check (9).
+// error for the whole group, 5 the leader epoch, 7 stable offsets (KIP-447), 8 many
+// groups at once (KIP-709), 9 the member epoch (KIP-848) and 10 topic ids.
 func offsetFetch(ctx context.Context, c *client, req *kmsg.OffsetFetchRequest) kmsg.Response {
 	if req.Version < 8 {
 		return c.fetchOneGroup(ctx, req)
@@ -24,7 +23,7 @@ func offsetFetch(ctx context.Context, c *client, req *kmsg.OffsetFetchRequest) k
 			continue
 		}
 		answer := kmsg.OffsetFetchResponseGroup{Group: g.Group}
-		offsets, err := c.fetchOffsets(ctx, g)
+		offsets, err := c.fetchOffsets(ctx, g, req.RequireStable)
 		if answer.ErrorCode = errorCode(err); err == nil {
 			answer.Topics = offsetsByTopic(offsets)
 		}
@@ -42,7 +41,7 @@ func (c *client) fetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchRequest
 	for i, t := range req.Topics {
 		g.Topics[i].Topic, g.Topics[i].Partitions = t.Topic, t.Partitions
 	}
-	offsets, err := c.fetchOffsets(ctx, g)
+	offsets, err := c.fetchOffsets(ctx, g, req.RequireStable)
 
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	if resp.ErrorCode = errorCode(err); err != nil {
@@ -63,9 +62,10 @@ func (c *client) fetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchRequest
 	return resp
 }
 
-func (c *client) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGroup) ([]broker.GroupOffset, error) {
+func (c *client) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGroup, stable bool) ([]broker.GroupOffset, error) {
+	q := group.Query{Stable: stable}
 	if g.Topics == nil {
-		return c.session.GroupOffsets(ctx, g.Group)
+		return c.session.GroupOffsets(ctx, g.Group, q)
 	}
 	var offsets []broker.GroupOffset
 	first := firstTimes[broker.GroupOffset]()
@@ -77,7 +77,7 @@ func (c *client) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGrou
 			}
 		}
 	}
-	return offsets, c.session.FetchOffsets(ctx, g.Group, offsets)
+	return offsets, c.session.FetchOffsets(ctx, g.Group, q, offsets)
 }
 
 func offsetsByTopic(offsets []broker.GroupOffset) (topics []kmsg.OffsetFetchResponseGroupTopic) {

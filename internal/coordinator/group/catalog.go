@@ -1,0 +1,32 @@
+package group
+
+import "caudal/internal/cluster"
+
+// A topic is what groups need to know of one.
+type topic struct {
+	id         [16]byte
+	name       string
+	partitions int32
+}
+
+// A catalog looks up topics as they are now. It decides which offsets are
+// deleted, so no position may enter a machine before its topic is in the catalog.
+type catalog interface {
+	byID(id [16]byte) (topic, bool)
+}
+
+type clusterCatalog struct{ *cluster.Cluster }
+
+func (c clusterCatalog) byID(id [16]byte) (topic, bool) { return topicOf(c.View().TopicByID(id)) }
+
+func topicOf(t *cluster.Topic) (topic, bool) {
+	if t == nil {
+		return topic{}, false
+	}
+	return topic{t.ID, t.Name, int32(len(t.Partitions))}, true
+}
+
+func (m *machine) topicExists(id [16]byte) bool {
+	_, exists := m.topics.byID(id)
+	return exists
+}
