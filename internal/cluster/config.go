@@ -5,10 +5,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"caudal/internal/partition"
 )
 
 // TopicConfig is a topic's settings, parsed.
 type TopicConfig struct {
+	// Delete lets retention and DeleteRecords remove events.
+	Delete     bool
+	Compaction partition.Compaction
+
 	RetentionMs    int64 // -1: for ever
 	RetentionBytes int64 // per partition; -1: no limit
 	SegmentBytes   int64
@@ -26,6 +32,19 @@ type TopicConfig struct {
 	// AzureInterop maps events between protocols as Azure does. AzureHash places
 	// partition keys as Azure's SDKs do, and not as Kafka's Java producer does.
 	AzureInterop, AzureHash bool
+}
+
+// partitionConfig picks what a topic's partitions act on.
+func (t *Topic) partitionConfig() partition.Config {
+	c := &t.Config
+	config := partition.Config{
+		RetentionMs: -1, RetentionBytes: -1, SegmentBytes: c.SegmentBytes, SegmentMs: c.SegmentMs, Compaction: c.Compaction,
+		AppendTime: c.AppendTime, Essential: t.Namespace == internalNamespace, PriorProducers: t.PriorProducers,
+	}
+	if c.Delete {
+		config.RetentionMs, config.RetentionBytes = c.RetentionMs, c.RetentionBytes
+	}
+	return config
 }
 
 // ConfigOp is a way to change a setting. The values are Kafka's, and are stored.
@@ -85,26 +104,23 @@ func (t *Topic) reconfigure(changes []ConfigChange) error {
 			return fmt.Errorf("%w: %w", ErrInvalidConfig, err)
 		}
 	}
-	t.Overrides, t.Config = overrides, defaultConfig
+	config := defaultConfig
 	for name, value := range overrides {
 		if s := findSetting(name); s.effect != nil {
-			s.effect(&t.Config, value)
+			s.effect(&config, value)
 		}
 	}
+	if c := config.Compaction; c.MinLagMs > c.MaxLagMs {
+		return fmt.Errorf("%w: min.compaction.lag.ms is more than max.compaction.lag.ms", ErrInvalidConfig)
+	}
+	t.Overrides, t.Config = overrides, config
 	return nil
 }
 
 func (c ConfigChange) applyTo(overrides map[string]string) error {
 	s := findSetting(c.Name)
 	if s == nil {
-		reason, known := refusedSettings[c.Name]
-		switch {
-		case !known:
-			return fmt.Errorf("there is no setting %.100q", c.Name)
-		case c.Op == DeleteConfig:
-			return nil
-		}
-		return fmt.Errorf("%s is not supported: %s", c.Name, reason)
+		return fmt.Errorf("there is no setting %.100q", c.Name)
 	}
 
 	value := c.Value

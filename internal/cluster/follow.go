@@ -179,12 +179,7 @@ func spec(t *Topic, p Placement, id replica.ID) partition.Spec {
 	}
 	return partition.Spec{
 		Replica: replica.Spec{ID: id, Group: p.Group, Founders: p.founders(), Plan: plan},
-		Config: partition.Config{
-			RetentionMs: t.Config.RetentionMs, RetentionBytes: t.Config.RetentionBytes,
-			SegmentBytes: t.Config.SegmentBytes, SegmentMs: t.Config.SegmentMs,
-			AppendTime: t.Config.AppendTime, Essential: t.Namespace == internalNamespace,
-			PriorProducers: t.PriorProducers,
-		},
+		Config:  t.partitionConfig(),
 	}
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,11 +56,8 @@ func (v Values) because(reason string) Values {
 
 func between(kind Kind, least, most int64) Values {
 	accepts := fmt.Sprintf("a whole number from %d to %d", least, most)
-	switch most {
-	case math.MaxInt64:
+	if most == math.MaxInt64 {
 		accepts = fmt.Sprintf("a whole number from %d", least)
-	case least:
-		accepts = strconv.FormatInt(least, 10)
 	}
 	return accepting(kind, accepts, func(text string) (string, bool) {
 		n, err := strconv.ParseInt(text, 10, 64)
@@ -75,15 +73,16 @@ func oneOf(choices ...string) Values {
 	})
 }
 
-func onlyFalse() Values {
-	return accepting(Boolean, "false", func(text string) (string, bool) {
-		return "false", strings.EqualFold(text, "false")
+func boolean(choices ...string) Values {
+	return accepting(Boolean, strings.Join(choices, " or "), func(text string) (string, bool) {
+		return strings.ToLower(text), slices.Contains(choices, strings.ToLower(text))
 	})
 }
 
-func onlyItem(item string) Values {
-	return accepting(List, item, func(text string) (string, bool) {
-		return item, slices.Equal(splitList(text), []string{item})
+func listOf(accepts string, items *regexp.Regexp) Values {
+	return accepting(List, accepts, func(text string) (string, bool) {
+		list := splitList(text)
+		return strings.Join(list, ","), !slices.ContainsFunc(list, func(item string) bool { return !items.MatchString(item) })
 	})
 }
 

@@ -2,7 +2,10 @@ package cluster
 
 import (
 	"math"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Setting is a topic setting. All but interop and partition.key.hash are Kafka's.
@@ -13,36 +16,65 @@ type Setting struct {
 	Doc string
 	// BrokerName is the name under which Kafka's brokers show the default.
 	BrokerName string
-	// effect is nil where every accepted value describes what Caudal does anyway.
+	// effect is nil for a setting that is only stored and shown. Its Doc says what Caudal does instead.
 	effect func(config *TopicConfig, value string)
 }
 
 const (
-	never         = "9223372036854775807"
-	week          = "604800000"
-	alwaysSynced  = "Every event is synced before it is acknowledged, which meets any value."
-	compactedOnly = "As in Kafka, it concerns only compacted topics."
-	noTiers       = "Caudal has no tiered storage"
-	asSent        = "batches are stored as the producer compressed them"
-	noThrottle    = "replication is not throttled by topic"
-	ownIndex      = "Caudal sizes its indexes itself"
+	never        = "9223372036854775807"
+	week         = "604800000"
+	alwaysSynced = "Every event is synced before it is acknowledged, which meets any value."
+	noTiers      = "All events are on local disk."
+	asSent       = "Batches are stored as the producer compressed them."
+	noThrottle   = "The node's --rebuild-rate throttles all moves."
+	ownIndex     = "Caudal sizes its indexes itself."
+)
+
+var (
+	trueOrFalse       = boolean("true", "false")
+	throttledReplicas = listOf("a list of PARTITION:NODE, or *", regexp.MustCompile(`^(\d+:\d+|\*)$`))
 )
 
 // Settings are the accepted settings, in order of name. Defaults are Kafka's.
 var Settings = []*Setting{
 	{
 		Name: "cleanup.policy", Default: "delete", BrokerName: "log.cleanup.policy",
-		Values: onlyItem("delete").because("Caudal does not compact topics yet; to keep every event, set retention.ms=-1"),
-		Doc:    "Old events leave by retention. Compaction is not available.",
+		Values: listOf("a list of compact and delete", regexp.MustCompile(`^(compact|delete)$`)),
+		Doc:    "Whether old events leave by retention, by compaction, by both, or (empty) never.",
+		effect: func(c *TopicConfig, value string) {
+			c.Delete, c.Compaction.Enabled = strings.Contains(value, "delete"), strings.Contains(value, "compact")
+		},
+	},
+	{
+		Name: "compression.gzip.level", Default: "-1", BrokerName: "compression.gzip.level",
+		Values: between(Int, -1, 9),
+		Doc:    asSent,
+	},
+	{
+		Name: "compression.lz4.level", Default: "9", BrokerName: "compression.lz4.level",
+		Values: between(Int, 1, 17),
+		Doc:    asSent,
 	},
 	{
 		Name: "compression.type", Default: "producer", BrokerName: "compression.type",
-		Values: oneOf("producer").because(asSent + "; set compression.type on the producer"),
-		Doc:    "Batches are stored as the producer compressed them.",
+		Values: oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
+		Doc:    asSent,
+	},
+	{
+		Name: "compression.zstd.level", Default: "3", BrokerName: "compression.zstd.level",
+		Values: between(Int, -131072, 22),
+		Doc:    asSent,
 	},
 	{
 		Name: "delete.retention.ms", Default: "86400000", BrokerName: "log.cleaner.delete.retention.ms",
-		Values: atLeast(0), Doc: compactedOnly,
+		Values: atLeast(0),
+		Doc:    "How long a tombstone stays after it is first compacted.",
+		effect: number(func(c *TopicConfig) *int64 { return &c.Compaction.TombstoneMs }),
+	},
+	{
+		Name: "file.delete.delay.ms", Default: "60000", BrokerName: "log.segment.delete.delay.ms",
+		Values: atLeast(0),
+		Doc:    "A file is removed after the next checkpoint.",
 	},
 	{
 		Name: "flush.messages", Default: never, BrokerName: "log.flush.interval.messages",
@@ -53,14 +85,41 @@ var Settings = []*Setting{
 		Values: atLeast(0), Doc: alwaysSynced,
 	},
 	{
+		Name: "follower.replication.throttled.replicas", Default: "",
+		Values: throttledReplicas,
+		Doc:    noThrottle,
+	},
+	{
+		Name: "index.interval.bytes", Default: "4096", BrokerName: "log.index.interval.bytes",
+		Values: between(Int, 0, math.MaxInt32),
+		Doc:    ownIndex,
+	},
+	{
 		Name: "interop", Default: "native",
 		Values: oneOf("native", "azure"),
 		Doc:    "How AMQP and HTTP events map to Kafka records: with readable headers and shared keys, or as Azure does.",
 		effect: func(c *TopicConfig, value string) { c.AzureInterop = value == "azure" },
 	},
 	{
+		Name: "leader.replication.throttled.replicas", Default: "",
+		Values: throttledReplicas,
+		Doc:    noThrottle,
+	},
+	{
+		Name: "local.retention.bytes", Default: "-2", BrokerName: "log.local.retention.bytes",
+		Values: atLeast(-2),
+		Doc:    noTiers,
+	},
+	{
+		Name: "local.retention.ms", Default: "-2", BrokerName: "log.local.retention.ms",
+		Values: atLeast(-2),
+		Doc:    noTiers,
+	},
+	{
 		Name: "max.compaction.lag.ms", Default: never, BrokerName: "log.cleaner.max.compaction.lag.ms",
-		Values: atLeast(1), Doc: compactedOnly,
+		Values: atLeast(1),
+		Doc:    "The age at which an event makes compaction due.",
+		effect: number(func(c *TopicConfig) *int64 { return &c.Compaction.MaxLagMs }),
 	},
 	{
 		Name: "max.message.bytes", Default: "1048588", BrokerName: "message.max.bytes",
@@ -88,11 +147,17 @@ var Settings = []*Setting{
 	},
 	{
 		Name: "min.cleanable.dirty.ratio", Default: "0.5", BrokerName: "log.cleaner.min.cleanable.ratio",
-		Values: fraction(), Doc: compactedOnly,
+		Values: fraction(),
+		Doc:    "The share of new bytes that makes compaction due.",
+		effect: func(c *TopicConfig, value string) {
+			c.Compaction.DirtyRatio, _ = strconv.ParseFloat(value, 64) // The setting's parse has accepted it.
+		},
 	},
 	{
 		Name: "min.compaction.lag.ms", Default: "0", BrokerName: "log.cleaner.min.compaction.lag.ms",
-		Values: atLeast(0), Doc: compactedOnly,
+		Values: atLeast(0),
+		Doc:    "How long an event is safe from compaction, by its timestamp.",
+		effect: number(func(c *TopicConfig) *int64 { return &c.Compaction.MinLagMs }),
 	},
 	{
 		Name: "min.insync.replicas", Default: "1", BrokerName: "min.insync.replicas",
@@ -108,13 +173,23 @@ var Settings = []*Setting{
 	},
 	{
 		Name: "preallocate", Default: "false", BrokerName: "log.preallocate",
-		Values: onlyFalse().because("segments grow as they are written"),
+		Values: trueOrFalse,
 		Doc:    "Segments grow as they are written.",
 	},
 	{
+		Name: "remote.log.copy.disable", Default: "false",
+		Values: trueOrFalse,
+		Doc:    noTiers,
+	},
+	{
+		Name: "remote.log.delete.on.disable", Default: "false",
+		Values: trueOrFalse,
+		Doc:    noTiers,
+	},
+	{
 		Name: "remote.storage.enable", Default: "false",
-		Values: onlyFalse().because(noTiers),
-		Doc:    "All events are on local disk.",
+		Values: boolean("false").because("Caudal has no tiered storage"),
+		Doc:    noTiers,
 	},
 	{
 		Name: "retention.bytes", Default: "-1", BrokerName: "log.retention.bytes",
@@ -135,8 +210,13 @@ var Settings = []*Setting{
 		effect: number(func(c *TopicConfig) *int64 { return &c.SegmentBytes }),
 	},
 	{
+		Name: "segment.index.bytes", Default: "10485760", BrokerName: "log.index.size.max.bytes",
+		Values: between(Int, 4, math.MaxInt32),
+		Doc:    ownIndex,
+	},
+	{
 		Name: "segment.jitter.ms", Default: "0", BrokerName: "log.roll.jitter.ms",
-		Values: between(Long, 0, 0).because("segments roll without jitter"),
+		Values: atLeast(0),
 		Doc:    "Segments roll without jitter.",
 	},
 	{
@@ -147,28 +227,9 @@ var Settings = []*Setting{
 	},
 	{
 		Name: "unclean.leader.election.enable", Default: "false", BrokerName: "unclean.leader.election.enable",
-		Values: onlyFalse().because("a copy that lacks acknowledged events never leads"),
+		Values: trueOrFalse,
 		Doc:    "A copy that lacks acknowledged events never leads.",
 	},
-}
-
-// refusedSettings gives the reason for each of Kafka's other topic settings.
-var refusedSettings = map[string]string{
-	"compression.gzip.level":                  asSent,
-	"compression.lz4.level":                   asSent,
-	"compression.zstd.level":                  asSent,
-	"file.delete.delay.ms":                    "Caudal decides when an expired file is removed",
-	"follower.replication.throttled.replicas": noThrottle,
-	"index.interval.bytes":                    ownIndex,
-	"leader.replication.throttled.replicas":   noThrottle,
-	"local.retention.bytes":                   noTiers,
-	"local.retention.ms":                      noTiers,
-	"message.downconversion.enable":           "batches are never converted to an older format",
-	"message.format.version":                  "batches are always stored in format 2",
-	"message.timestamp.difference.max.ms":     "use message.timestamp.before.max.ms and message.timestamp.after.max.ms",
-	"remote.log.copy.disable":                 noTiers,
-	"remote.log.delete.on.disable":            noTiers,
-	"segment.index.bytes":                     ownIndex,
 }
 
 func findSetting(name string) *Setting {

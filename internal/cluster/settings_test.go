@@ -6,9 +6,10 @@ import (
 	"maps"
 	"math"
 	"os"
-	"slices"
 	"strings"
 	"testing"
+
+	"caudal/internal/partition"
 )
 
 func TestSettingsReachTheConfig(t *testing.T) {
@@ -17,16 +18,25 @@ func TestSettingsReachTheConfig(t *testing.T) {
 		t.Fatal(err)
 	}
 	const week = 7 * 24 * 3600 * 1000
-	if want := (TopicConfig{week, -1, 1 << 30, week, 1048588, 1, false, math.MaxInt64, 3600_000, false, false}); topic.Config != want {
+	compaction := partition.Compaction{MaxLagMs: math.MaxInt64, TombstoneMs: 86400_000, DirtyRatio: 0.5}
+	if want := (TopicConfig{true, compaction, week, -1, 1 << 30, week, 1048588, 1, false, math.MaxInt64, 3600_000, false, false}); topic.Config != want {
 		t.Errorf("the defaults are %+v, want %+v", topic.Config, want)
 	}
 
 	err := topic.reconfigure(SetAll(map[string]string{
 		"retention.ms": " 1\r\n", "retention.bytes": "+2", "segment.bytes": "3000000", "segment.ms": "04",
 		"max.message.bytes": "5", "min.insync.replicas": "6", "interop": "azure", "partition.key.hash": "azure", "message.timestamp.type": "LogAppendTime",
-		"message.timestamp.before.max.ms": "7", "message.timestamp.after.max.ms": "8",
+		"message.timestamp.before.max.ms": "7", "message.timestamp.after.max.ms": "8", "cleanup.policy": "compact",
+		"min.compaction.lag.ms": "9", "max.compaction.lag.ms": "10", "delete.retention.ms": "11", "min.cleanable.dirty.ratio": "0.25",
 	}))
-	if want := (TopicConfig{1, 2, 3000000, 4, 5, 6, true, 7, 8, true, true}); err != nil || topic.Config != want {
+	compaction = partition.Compaction{Enabled: true, MinLagMs: 9, MaxLagMs: 10, TombstoneMs: 11, DirtyRatio: 0.25}
+	if config := topic.partitionConfig(); config.RetentionMs != -1 || config.RetentionBytes != -1 {
+		t.Errorf("retention applies to a topic that is only compacted: %+v", config)
+	}
+	if err := topic.reconfigure([]ConfigChange{{Name: "min.compaction.lag.ms", Value: "11"}}); !errors.Is(err, ErrInvalidConfig) {
+		t.Errorf("a least lag above the most gave %v", err)
+	}
+	if want := (TopicConfig{false, compaction, 1, 2, 3000000, 4, 5, 6, true, 7, 8, true, true}); err != nil || topic.Config != want {
 		t.Errorf("got %+v, %v; want %+v", topic.Config, err, want)
 	}
 }
@@ -43,6 +53,10 @@ func TestChangesToSettings(t *testing.T) {
 		{change: ConfigChange{"min.cleanable.dirty.ratio", SetConfig, ".10"}, stored: "0.1"},
 		{change: ConfigChange{"cleanup.policy", AppendConfig, "delete"}, stored: "delete"},
 		{change: ConfigChange{"cleanup.policy", SubtractConfig, "compact"}, stored: "delete"},
+		{change: ConfigChange{"cleanup.policy", AppendConfig, "compact"}, stored: "compact,delete"},
+		{change: ConfigChange{"cleanup.policy", SetConfig, "delete, compact"}, stored: "compact,delete"},
+		{change: ConfigChange{"cleanup.policy", SubtractConfig, "delete"}},
+		{change: ConfigChange{"leader.replication.throttled.replicas", SetConfig, "0:1,0:2"}, stored: "0:1,0:2"},
 		{change: ConfigChange{"index.interval.bytes", DeleteConfig, ""}},
 
 		{change: ConfigChange{"retention.ms", SetConfig, "7d"}, refusal: `retention.ms must be a whole number from -1, not "7d"`},
@@ -53,12 +67,8 @@ func TestChangesToSettings(t *testing.T) {
 		{change: ConfigChange{"segment.bytes", SetConfig, "2147483648"}, refusal: "to 2147483647"},
 		{change: ConfigChange{"min.cleanable.dirty.ratio", SetConfig, "NaN"}, refusal: "from 0 to 1"},
 		{change: ConfigChange{"message.timestamp.type", SetConfig, "logappendtime"}, refusal: "CreateTime or LogAppendTime"},
-		{change: ConfigChange{"cleanup.policy", SetConfig, "compact"}, refusal: "does not compact"},
-		{change: ConfigChange{"cleanup.policy", AppendConfig, "compact"}, refusal: "does not compact"},
-		{change: ConfigChange{"cleanup.policy", SubtractConfig, "delete"}, refusal: "retention.ms=-1"},
-		{change: ConfigChange{"compression.type", SetConfig, "gzip"}, refusal: "on the producer"},
-		{change: ConfigChange{"unclean.leader.election.enable", SetConfig, "true"}, refusal: "never leads"},
-		{change: ConfigChange{"local.retention.ms", SetConfig, "1"}, refusal: "local.retention.ms is not supported: Caudal has no tiered"},
+		{change: ConfigChange{"cleanup.policy", SetConfig, "compacted"}, refusal: "compact and delete"},
+		{change: ConfigChange{"remote.storage.enable", SetConfig, "true"}, refusal: "no tiered storage"},
 		{change: ConfigChange{"retention\n.ms", SetConfig, "1"}, refusal: `no setting "retention\n.ms"`},
 	} {
 		topic := Topic{Overrides: map[string]string{"retention.ms": "5"}}
@@ -88,7 +98,7 @@ func TestDocsListEverySetting(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var effective, descriptive, refused strings.Builder
+	var effective, descriptive strings.Builder
 	for _, s := range Settings {
 		table := &descriptive
 		if s.effect != nil {
@@ -96,11 +106,8 @@ func TestDocsListEverySetting(t *testing.T) {
 		}
 		fmt.Fprintf(table, "| `%s` | %s | %s | %s |\n", s.Name, s.Default, s.Accepts, s.Doc)
 	}
-	for _, name := range slices.Sorted(maps.Keys(refusedSettings)) {
-		fmt.Fprintf(&refused, "| `%s` | %s |\n", name, refusedSettings[name])
-	}
 	text := strings.ReplaceAll(string(page), "\r\n", "\n")
-	for _, rows := range []string{effective.String(), descriptive.String(), refused.String()} {
+	for _, rows := range []string{effective.String(), descriptive.String()} {
 		if !strings.Contains(text, "---|\n"+rows+"\n") {
 			t.Errorf("docs/topics.md needs a table with exactly these rows:\n%s", rows)
 		}

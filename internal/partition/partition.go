@@ -1,5 +1,5 @@
 // Package partition gives a Raft group's log its meaning: offsets, leader
-// epochs, idempotent producers, transactions, retention, and readers that wait.
+// epochs, idempotent producers, transactions, retention, compaction, and readers that wait.
 //
 // Every exported method of Partition and Set is safe on any goroutine. An append
 // is done only when it is committed, and readers see nothing sooner.
@@ -23,6 +23,7 @@ var ErrOutOfRange = segment.ErrOutOfRange
 type Config struct {
 	RetentionMs, RetentionBytes int64
 	SegmentBytes, SegmentMs     int64
+	Compaction                  Compaction
 	// AppendTime replaces the producer's timestamps by the leader's.
 	AppendTime bool
 	// Essential partitions take writes on a nearly full disk, so that consumers can still commit.
@@ -69,6 +70,7 @@ type Partition struct {
 	// retention belongs to the set's goroutine.
 	retention      retention
 	choresInFlight atomic.Int32
+	cleaner        cleaner
 }
 
 // leader is what the proposed batches will have made of the partition. It is
@@ -131,6 +133,9 @@ func (c Config) rolling() segment.Rolling {
 	}
 	if ms <= 0 || ms > maxMs {
 		ms = maxMs
+	}
+	if c.Compaction.Enabled {
+		ms = min(ms, c.Compaction.MaxLagMs)
 	}
 	if c.RetentionBytes >= 0 {
 		bytes = min(bytes, max(c.RetentionBytes/segmentsPerRetention, leastRollBytes))

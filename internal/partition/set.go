@@ -21,7 +21,7 @@ type Spec struct {
 	Config  Config
 }
 
-// Set holds a node's partitions, and enforces their retention.
+// Set holds a node's partitions, enforces their retention, and compacts them.
 type Set struct {
 	host   *replica.Host
 	logger *slog.Logger
@@ -41,11 +41,12 @@ type Set struct {
 func NewSet(host *replica.Host, logger *slog.Logger) *Set {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Set{host: host, logger: logger, open: map[replica.ID]*Partition{}, stop: stop}
-	s.stopped.Go(func() { s.run(ctx) })
+	s.stopped.Go(func() { repeat(ctx, s.doChores) })
+	s.stopped.Go(func() { repeat(ctx, s.clean) })
 	return s
 }
 
-// Close stops retention.
+// Close stops retention and compaction.
 func (s *Set) Close() {
 	s.stop()
 	s.stopped.Wait()
@@ -130,15 +131,24 @@ func (s *Set) list() []*Partition {
 	return s.all
 }
 
-func (s *Set) run(ctx context.Context) {
+func repeat(ctx context.Context, task func(context.Context, time.Time)) {
 	ticker := time.NewTicker(choreInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
-			s.doChores(ctx, time.Now())
+			task(ctx, time.Now())
 		case <-ctx.Done():
 			return
+		}
+	}
+}
+
+// clean compacts one partition at a time, which bounds its memory and its share of the disk.
+func (s *Set) clean(ctx context.Context, now time.Time) {
+	for _, p := range s.list() {
+		if err := p.clean(ctx, now, maxPassKeys); err != nil {
+			s.logger.Error("cannot compact a partition; will try again", "replica", p.id, "error", err)
 		}
 	}
 }

@@ -12,6 +12,12 @@ import (
 const stateVersion = 1
 
 func (m *machine) Snapshot() []byte {
+	// A checkpoint adopts what compaction has written, just before it calls this.
+	if segments := m.segments.Load(); segments != nil {
+		m.mu.Lock()
+		m.transactions.forgetBefore(segments.Cleaning().Offset)
+		m.mu.Unlock()
+	}
 	var b []byte
 	put := func(numbers ...int64) {
 		for _, n := range numbers {

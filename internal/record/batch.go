@@ -54,6 +54,7 @@ const (
 	appendTimeBit    = 0x08
 	transactionalBit = 0x10
 	controlBit       = 0x20
+	deleteHorizonBit = 0x40
 )
 
 // ErrCorrupt marks bytes that are not one whole batch with a matching checksum.

@@ -18,10 +18,16 @@ type Builder struct {
 // Add copies r into the batch. Its offset is ignored: offsets count from 0.
 func (b *Builder) Add(r Record) {
 	if b.count == 0 {
-		b.baseTimestamp, b.maxTimestamp = r.Timestamp, r.Timestamp
+		b.baseTimestamp = r.Timestamp
 	}
-	b.maxTimestamp = max(b.maxTimestamp, r.Timestamp)
-	timestampDelta, offsetDelta := r.Timestamp-b.baseTimestamp, int64(b.count)
+	b.add(r, int64(b.count))
+}
+
+func (b *Builder) add(r Record, offsetDelta int64) {
+	if b.count == 0 || r.Timestamp > b.maxTimestamp {
+		b.maxTimestamp = r.Timestamp
+	}
+	timestampDelta := r.Timestamp - b.baseTimestamp
 
 	size := 1 + varintSize(timestampDelta) + varintSize(offsetDelta) +
 		fieldSize(len(r.Key)) + fieldSize(len(r.Value)) + varintSize(int64(len(r.Headers)))

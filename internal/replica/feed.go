@@ -195,7 +195,7 @@ func (r *Replica) pulled(m *raftpb.Message) {
 	if l == nil || m.Term != l.term {
 		return
 	}
-	if f := l.follower(ID(m.From)); f != nil && f.image != nil && f.image.Index == m.Index {
+	if f := l.follower(ID(m.From)); f != nil && f.image != nil && f.image.Index == m.Index && f.image.Cleaning.Rewrites == m.LogTerm {
 		if f.pull, f.askedAt = m, r.host.now; !f.feeding {
 			r.enqueue(f)
 		}

@@ -27,7 +27,8 @@ const (
 	msgStillLeading
 	// msgAbsent says that its sender is not open.
 	msgAbsent
-	// msgPull asks for the batches of the image at Index from offset Commit on. msgChunk has them in Context.
+	// msgPull asks for the batches of the image at Index, with LogTerm rewrites, from offset Commit on.
+	// msgChunk has them in Context.
 	msgPull
 	msgChunk
 	// Between nodes, msgSpace has Reject set while the sender's disk is nearly full.

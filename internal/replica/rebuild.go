@@ -50,7 +50,10 @@ func (r *Replica) pull() {
 	}
 	if m := b.message; !b.files.Complete() {
 		b.pulledAt = r.host.now
-		r.send(&raftpb.Message{Type: msgPull, To: m.From, Term: m.Term, Index: m.Snapshot.Metadata.Index, Commit: uint64(b.files.Next())})
+		r.send(&raftpb.Message{
+			Type: msgPull, To: m.From, Term: m.Term,
+			Index: m.Snapshot.Metadata.Index, LogTerm: b.files.Rewrites(), Commit: uint64(b.files.Next()),
+		})
 		return
 	}
 	// A lost leader's message would bind the replica to it again. The files wait for the next one's.
@@ -64,10 +67,10 @@ func (r *Replica) pull() {
 
 func (r *Replica) takeChunk(m *raftpb.Message) {
 	b := r.rebuild
-	if b == nil || b.files.Writing() || m.Index != b.message.Snapshot.Metadata.Index || m.Commit != uint64(b.files.Next()) {
+	if b == nil || m.Term != b.message.Term || m.Index != b.message.Snapshot.Metadata.Index || m.LogTerm != b.files.Rewrites() {
 		return
 	}
-	if !r.hasRoomFor(len(m.Context)) {
+	if b.files.Writing() || m.Commit != uint64(b.files.Next()) || !r.hasRoomFor(len(m.Context)) {
 		return
 	}
 	b.movedAt = r.host.now

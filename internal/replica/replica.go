@@ -151,6 +151,9 @@ func (r *Replica) resign(err error) {
 	r.halt(err)
 }
 
+// Reclaim has the next checkpoint adopt a rewrite of the replica's segments.
+func (r *Replica) Reclaim() { r.host.post(r.log.Reclaim) }
+
 // ReportDamage says that the replica's segments cannot be read. It gives up
 // leadership if it can, and asks for a successor.
 func (r *Replica) ReportDamage(err error) { r.host.post(func() { r.markDamaged(err) }) }

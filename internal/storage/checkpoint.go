@@ -69,6 +69,11 @@ func (s *Store) Replicas() []ReplicaID { return slices.Sorted(maps.Keys(s.logs))
 
 func (l *Log) prepareCheckpoint() {
 	if l.pins == 0 {
+		// Segments go only here, so that no file is deleted before a checkpoint without it is durable.
+		if l.segments.CanAdopt() {
+			l.compact(l.segments.Adopt())
+			l.untidy = true
+		}
 		l.untidy = l.untidy || l.segments.CanDrop()
 		l.compact(l.segments.Drop())
 	}

@@ -101,20 +101,30 @@ func (s *Store) decodeLog(r *kbin.Reader) error {
 }
 
 func appendSegments(b []byte, state segment.State) []byte {
-	b = appendNumbers(b, uint64(state.Start), uint64(state.End), state.Batches, uint64(len(state.Segments)))
+	b = appendNumbers(b, uint64(state.Start), uint64(state.End), state.Batches)
+	b = appendNumbers(appendCleaning(b, state.Cleaning), uint64(len(state.Segments)))
 	for _, s := range state.Segments {
-		b = appendNumbers(b, uint64(s.Base), s.FirstBatch,
+		b = appendNumbers(b, uint64(s.Base), s.Generation, s.FirstBatch,
 			uint64(s.End.Position), uint64(s.End.Offset), s.End.Batch, uint64(s.End.Newest), uint64(s.Created), uint64(s.Updated))
 		b = kbin.AppendBool(kbin.AppendBool(b, s.Untimed), s.Gaps)
 	}
 	return b
 }
 
+func appendCleaning(b []byte, c segment.Cleaning) []byte {
+	return appendNumbers(b, uint64(c.Offset), uint64(c.Due), c.Rewrites)
+}
+
+func readCleaning(r *kbin.Reader) segment.Cleaning {
+	return segment.Cleaning{Offset: record.Offset(r.Varlong()), Due: r.Varlong(), Rewrites: readNumber(r)}
+}
+
 func readSegments(r *kbin.Reader) segment.State {
 	state := segment.State{Start: record.Offset(r.Varlong()), End: record.Offset(r.Varlong()), Batches: readNumber(r)}
+	state.Cleaning = readCleaning(r)
 	for n := r.Varlong(); n > 0 && r.Ok(); n-- {
 		state.Segments = append(state.Segments, segment.Info{
-			Base: record.Offset(r.Varlong()), FirstBatch: readNumber(r),
+			Base: record.Offset(r.Varlong()), Generation: readNumber(r), FirstBatch: readNumber(r),
 			End:     segment.Point{Position: r.Varlong(), Offset: record.Offset(r.Varlong()), Batch: readNumber(r), Newest: r.Varlong()},
 			Created: r.Varlong(), Updated: r.Varlong(), Untimed: r.Bool(), Gaps: r.Bool(),
 		})

@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"caudal/internal/record"
+	"caudal/internal/storage/segment"
 )
 
 // Pin keeps every entry and file that the log has now, until Unpin.
@@ -92,6 +93,7 @@ type Image struct {
 	Index, Term uint64
 	Members     Members
 	Start, End  record.Offset
+	Cleaning    segment.Cleaning
 	// Bytes bounds the size of the batches.
 	Bytes int64
 	State []byte
@@ -100,6 +102,7 @@ type Image struct {
 // Image describes the log as it is now. Pin keeps it true.
 func (l *Log) Image() *Image {
 	image := &Image{Index: l.applied, Members: l.members, Bytes: l.segments.Bytes(), State: l.owner.Snapshot()}
+	image.Cleaning = l.segments.Cleaning()
 	image.Term, _ = l.Term(l.applied) // The index is in range.
 	image.Start, image.End = l.segments.Bounds()
 	return image
@@ -122,14 +125,14 @@ func ImageOf(snapshot *raftpb.Snapshot) (*Image, error) {
 
 func appendImage(dst []byte, i *Image) []byte {
 	dst = appendNumbers(dst, i.Index, i.Term, uint64(i.Start), uint64(i.End), uint64(i.Bytes))
-	return appendMembers(kbin.AppendVarintBytes(dst, i.State), i.Members)
+	return appendMembers(kbin.AppendVarintBytes(appendCleaning(dst, i.Cleaning), i.State), i.Members)
 }
 
 func readImage(r *kbin.Reader) (image *Image, err error) {
 	image = &Image{
 		Index: readNumber(r), Term: readNumber(r),
 		Start: record.Offset(r.Varlong()), End: record.Offset(r.Varlong()), Bytes: r.Varlong(),
-		State: slices.Clone(r.VarintBytes()),
+		Cleaning: readCleaning(r), State: slices.Clone(r.VarintBytes()),
 	}
 	image.Members, err = readMembers(r)
 	return image, err

@@ -113,13 +113,15 @@ func (l *Log) Apply(e raftpb.Entry) {
 	}
 }
 
-// Reclaim asks for the space of the segments below the log's start.
+// Reclaim asks for the space of the segments that lie below the log's start or have been rewritten.
 func (l *Log) Reclaim() {
-	if l.pins == 0 && l.segments.CanDrop() {
+	if l.pins == 0 && l.hasWaste() {
 		l.changed()
 		l.store.checkpoints.soon = true
 	}
 }
+
+func (l *Log) hasWaste() bool { return l.segments.CanDrop() || l.segments.CanAdopt() }
 
 func (l *Log) changed() {
 	l.encoded = nil

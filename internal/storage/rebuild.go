@@ -23,10 +23,11 @@ type Rebuild struct {
 	writing     bool
 }
 
-// Rebuild starts to collect an image. Committed batches are the same on every
-// replica, so it keeps those that were collected for an earlier one where it can.
+// Rebuild starts to collect an image. Until they are compacted, committed batches are
+// the same on every replica, so it keeps those that were collected for an earlier one where it can.
 func (l *Log) Rebuild(image *Image) *Rebuild {
-	if b := l.rebuild; b != nil && b.first <= image.Start && image.Start <= b.next && b.next <= image.End {
+	if b := l.rebuild; b != nil && b.image.Cleaning.Rewrites == 0 && image.Cleaning.Rewrites == 0 &&
+		b.first <= image.Start && image.Start <= b.next && b.next <= image.End {
 		b.image = image
 		return b
 	}
@@ -58,6 +59,9 @@ func (l *Log) AbandonRebuild() {
 func (l *Log) Installing() bool {
 	return slices.ContainsFunc(l.appends.writes, func(w write) bool { return w.install != nil })
 }
+
+// Rewrites tells the image from one that the same leader has made at the same index, but after compaction.
+func (b *Rebuild) Rewrites() uint64 { return b.image.Cleaning.Rewrites }
 
 // Next is the offset that the next batches must start with.
 func (b *Rebuild) Next() record.Offset { return b.next }
@@ -97,6 +101,7 @@ func (b *Rebuild) Extend(chunk []byte, then func()) error {
 
 func appendInstall(dst []byte, b *Rebuild) []byte {
 	b.segments.SetStart(b.image.Start)
+	b.segments.SetCleaning(b.image.Cleaning)
 	dst = appendNumbers(dst, installRecord, uint64(b.log.id), b.folder)
 	return appendImage(appendSegments(dst, b.segments.State()), b.image)
 }

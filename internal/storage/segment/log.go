@@ -28,6 +28,7 @@ type State struct {
 	Start, End record.Offset
 	// Batches counts every batch ever committed.
 	Batches  uint64
+	Cleaning Cleaning
 	Segments []Info
 }
 
@@ -68,6 +69,8 @@ type Log struct {
 	segments   []*segment
 	staged     []stagedBatch
 	rolling    Rolling
+	cleaning   Cleaning
+	rewrite    *rewrite
 	hints      *hints
 	leading    bool
 	truncated  bool
@@ -78,7 +81,7 @@ type Log struct {
 func Open(fs vfs.FS, dir string, owner uint64, state State) *Log {
 	l := &Log{
 		fs: fs, dir: dir, owner: owner,
-		start: state.Start, end: state.End, batches: state.Batches,
+		start: state.Start, end: state.End, batches: state.Batches, cleaning: state.Cleaning,
 		rolling: Rolling{Bytes: 1 << 30, Age: 7 * 24 * time.Hour},
 	}
 	for _, info := range state.Segments {
@@ -94,7 +97,7 @@ func Open(fs vfs.FS, dir string, owner uint64, state State) *Log {
 func (l *Log) State() State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	state := State{Start: l.start, End: l.end, Batches: l.batches}
+	state := State{Start: l.start, End: l.end, Batches: l.batches, Cleaning: l.cleaning}
 	for _, s := range l.committed() {
 		state.Segments = append(state.Segments, s.Info)
 	}
@@ -155,9 +158,7 @@ func (l *Log) SetRolling(r Rolling) {
 func (l *Log) Stage(index uint64, b record.Batch, how Placement, now time.Time) Placement {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if n := len(l.segments); n == 0 ||
-		l.segments[n-1].staged+int64(len(b)) > l.rolling.Bytes ||
-		now.UnixMilli()-l.segments[n-1].Created >= l.rolling.Age.Milliseconds() {
+	if n := len(l.segments); n == 0 || l.isFull(l.segments[n-1], len(b), now) {
 		how |= Roll
 	}
 	if s := l.place(index, b, how, now); how&InPlace != 0 {
@@ -166,6 +167,12 @@ func (l *Log) Stage(index uint64, b record.Batch, how Placement, now time.Time) 
 		s.bufferCopy(b)
 	}
 	return how
+}
+
+// isFull reports whether a batch of this size must start a new segment.
+func (l *Log) isFull(s *segment, size int, now time.Time) bool {
+	return s.sealed || s.Generation > 0 ||
+		s.staged+int64(size) > l.rolling.Bytes || now.UnixMilli()-s.Created >= l.rolling.Age.Milliseconds()
 }
 
 // Restage repeats a Stage that the journal recorded. Of a batch that went in
@@ -221,11 +228,7 @@ func (l *Log) Commit(b record.Batch) (unwritten int64) {
 	} else {
 		l.staged = l.staged[1:]
 	}
-	s.Untimed = s.Untimed || b.MaxTimestamp() < 0
-	s.Gaps = s.Gaps || b.BaseOffset() != s.End.Offset
-	before := s.End
-	s.End = before.after(b)
-	s.slots = appendSlots(s.slots, before, s.End)
+	s.extend(b)
 	l.end, l.batches = s.End.Offset, s.End.Batch
 	return max(s.End.Position-s.written, 0)
 }

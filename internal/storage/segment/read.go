@@ -17,7 +17,7 @@ var ErrOutOfRange = errors.New("offset out of range")
 
 // hints remember where recent reads ended, which is where the next ones start.
 type hints struct {
-	segments [8]record.Offset
+	segments [8]*segment
 	points   [8]Point
 	oldest   int
 }
@@ -25,7 +25,7 @@ type hints struct {
 func (l *Log) hint(s *segment, offset record.Offset) (Point, bool) {
 	if l.hints != nil {
 		for i, p := range l.hints.points {
-			if p.Offset == offset && p.Position != 0 && l.hints.segments[i] == s.Base {
+			if p.Offset == offset && p.Position != 0 && l.hints.segments[i] == s {
 				return p, true
 			}
 		}
@@ -41,7 +41,7 @@ func (l *Log) remember(s *segment, p Point) {
 		l.hints = new(hints)
 	}
 	h := l.hints
-	h.segments[h.oldest], h.points[h.oldest] = s.Base, p
+	h.segments[h.oldest], h.points[h.oldest] = s, p
 	h.oldest = (h.oldest + 1) % len(h.points)
 }
 
@@ -63,6 +63,14 @@ func (l *Log) Read(from record.Offset, maxBytes int, atLeastOne bool) (Span, err
 
 // ReadBefore is Read that leaves out the batches which end after offset before.
 func (l *Log) ReadBefore(from, before record.Offset, maxBytes int, atLeastOne bool) (Span, error) {
+	for {
+		if span, err := l.read(from, before, maxBytes, atLeastOne); !errors.Is(err, errReplaced) {
+			return span, err
+		}
+	}
+}
+
+func (l *Log) read(from, before record.Offset, maxBytes int, atLeastOne bool) (Span, error) {
 	l.mu.Lock()
 	if from < l.start || from > l.end || l.removed {
 		l.mu.Unlock()
@@ -108,6 +116,23 @@ func (l *Log) ReadBefore(from, before record.Offset, maxBytes int, atLeastOne bo
 	defer l.mu.Unlock()
 	l.remember(s, end)
 	return Span{l, s, start.Position, end.Position, end.Offset}, nil
+}
+
+// EndBefore returns an offset, at most the given one, below which lies every batch before the one that holds it.
+func (l *Log) EndBefore(offset record.Offset) (record.Offset, error) {
+	l.mu.Lock()
+	s := l.holding(offset)
+	l.mu.Unlock()
+	if s == nil {
+		return offset, nil
+	}
+	r := l.newReader(s)
+	defer r.close()
+	at, err := r.find(func(p Point) bool { return p.Offset > offset })
+	if errors.Is(err, errReplaced) {
+		return l.EndBefore(offset)
+	}
+	return min(at.Offset, offset), err
 }
 
 // endOfRead returns the last boundary within maxBytes of start.
@@ -163,9 +188,19 @@ func (l *Log) ScanSince(since int64) iter.Seq2[record.Batch, error] {
 
 // scan yields, from each segment, the batches whose end is past what the caller looks for.
 func (l *Log) scan(past func(Point) bool, yield func(record.Batch, error) bool) {
-	for _, s := range l.committedNow() {
-		if !l.newReader(s).scan(past, yield) {
-			return
+	var lent record.Offset
+	for again := true; again; {
+		again = false
+		lend := func(b record.Batch, err error) bool {
+			if again = errors.Is(err, errReplaced); err == nil {
+				lent = b.NextOffset()
+			}
+			return !again && yield(b, err)
+		}
+		for _, s := range l.committedNow() {
+			if !l.newReader(s).scan(func(p Point) bool { return p.Offset > lent && past(p) }, lend) {
+				break
+			}
 		}
 	}
 }

@@ -171,11 +171,13 @@ func (r *reader) batch(at, next Point) (record.Batch, error) {
 // explain tells damage from a read that lost a race with a deletion, and from a failing disk.
 func (r *reader) explain(at Point, err error) error {
 	r.log.mu.Lock()
-	deleted := r.log.removed || r.log.start >= r.info.End.Offset
+	deleted, replaced := r.log.removed || r.log.start >= r.info.End.Offset, r.segment.replaced
 	r.log.mu.Unlock()
 	switch {
 	case deleted:
 		return ErrOutOfRange
+	case replaced:
+		return errReplaced
 	case errors.Is(err, record.ErrCorrupt), errors.Is(err, io.EOF), errors.Is(err, fs.ErrNotExist):
 		return &DamageError{r.segment.dataFile(), at.Position, at.Offset, err}
 	}

@@ -100,7 +100,7 @@ func (l *Log) Drop() (gone uint64) {
 	return l.segments[0].FirstBatch
 }
 
-// Tidy deletes the files of dropped segments, and what a crash left past the log's end.
+// Tidy deletes the files of dropped and replaced segments, and what a crash left past the log's end.
 func (l *Log) Tidy() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
@@ -115,6 +115,9 @@ func (l *Log) Tidy() error {
 	live := make(map[string]bool, len(l.segments))
 	for _, s := range l.segments {
 		live[s.stem] = true
+	}
+	if l.rewrite != nil {
+		live[l.rewrite.output.stem] = true
 	}
 	end := l.newSegment(Info{Base: l.end}).stem
 	var last segment
@@ -156,6 +159,10 @@ func (l *Log) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.removed = true
+	if w := l.rewrite; w != nil && w.cleaning != nil {
+		w.adopted <- false
+		l.rewrite = nil
+	}
 }
 
 // Closed reports whether Close has been called.

@@ -54,7 +54,10 @@ func (p Point) after(b record.Batch) Point {
 // Info describes a segment's committed bytes. A checkpoint holds it, so that
 // opening a log reads no file.
 type Info struct {
-	Base       record.Offset
+	Base record.Offset
+	// Generation is 0, or numbers the rewrite that made the segment.
+	Generation uint64
+	// After a rewrite, which leaves batches out, these no longer give a batch's number.
 	FirstBatch uint64
 	End        Point
 	// Created and Updated are the node's clock, in Unix milliseconds.
@@ -64,12 +67,17 @@ type Info struct {
 }
 
 // FileName is the name of the segment's data file in its log's folder.
-func (i Info) FileName() string { return fmt.Sprintf("%020d%s", i.Base, dataSuffix) }
+func (i Info) FileName() string {
+	if i.Generation > 0 {
+		return fmt.Sprintf("%020d.%d%s", i.Base, i.Generation, dataSuffix)
+	}
+	return fmt.Sprintf("%020d%s", i.Base, dataSuffix)
+}
 
 func (i Info) start() Point { return Point{headerSize, i.Base, i.FirstBatch, record.NoTimestamp} }
 
 // segment is one data file and its index. Its log's mutex guards every field
-// but Base, FirstBatch and stem, which never change.
+// but Base, Generation, FirstBatch and stem, which never change.
 type segment struct {
 	Info
 	stem string
@@ -81,6 +89,8 @@ type segment struct {
 	chunks  []chunk
 	// named means that the file's name is durable.
 	named bool
+	// A rewrite seals its inputs against new batches, and then replaces them.
+	sealed, replaced bool
 
 	// Slots below indexed are in the index file. The rest are in slots.
 	indexed int64
@@ -95,6 +105,15 @@ type segment struct {
 func (l *Log) newSegment(info Info) *segment {
 	name := info.FileName()
 	return &segment{Info: info, stem: filepath.Join(l.dir, name[:len(name)-len(dataSuffix)])}
+}
+
+// extend moves the committed end past a batch.
+func (s *segment) extend(b record.Batch) {
+	s.Untimed = s.Untimed || b.MaxTimestamp() < 0
+	s.Gaps = s.Gaps || b.BaseOffset() != s.End.Offset
+	before := s.End
+	s.End = before.after(b)
+	s.slots = appendSlots(s.slots, before, s.End)
 }
 
 func (s *segment) dataFile() string  { return s.stem + dataSuffix }
