@@ -21,11 +21,13 @@ func (s *Shard[M]) followLeadership() {
 	}
 	s.loading = true
 	s.tasks.Go(func() {
-		// The shard logs a lasting failure, and its next operation tries again.
+		// The shard logs a lasting failure.
 		_, _ = s.run(s.running, func(M, *Step) {})
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.loading = false
+		if s.loading = false; s.tenure == nil {
+			s.lookAgain()
+		}
 	})
 }
 
@@ -35,7 +37,7 @@ func (s *Shard[M]) load(ctx context.Context) error {
 	if log == nil {
 		return errLeadership
 	}
-	t := &tenure[M]{log: log, epoch: log.Status().Epoch, ended: make(chan struct{})}
+	t := &tenure[M]{log: log, epoch: log.Status().Epoch}
 	if !t.leads() {
 		return errLeadership
 	}
@@ -66,6 +68,7 @@ func (s *Shard[M]) load(ctx context.Context) error {
 		liveBytes += r.size()
 	}
 	t.compactAt = compactionPoint(liveBytes)
+	t.life, t.end = context.WithCancelCause(context.Background())
 	s.tenure = t
 	return nil
 }

@@ -15,15 +15,22 @@
 //   - A machine lives on the node that leads its partition, and writes only in
 //     the leader epoch in which it was loaded. A failed write or the end of that
 //     epoch throws it away, and whoever was waiting gets ErrUnavailable.
+//   - An effect starts only once every record yielded so far has committed, and
+//     ends with its machine. The next machine must yield it again.
+//   - A node that leads a partition loads its machine without being asked, and
+//     tries again after a failure.
 //   - The log stays within a fixed factor of the live state, so loading does not
 //     slow down with the number of operations.
 //   - An idle shard has no goroutine, and no timer but for a machine's deadline.
 package coordinator
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"time"
+
+	"caudal/internal/record"
 )
 
 // ErrUnavailable means that the caller should try again. The operation may or
@@ -56,6 +63,16 @@ type Step struct {
 	Now     time.Time
 	Records []Record
 	Replies []func()
+	Effects []Effect
+}
+
+// Effect is work outside the shard.
+type Effect struct {
+	// Do runs on a goroutine of its own, and must not touch the machine. It returns
+	// when the work is done or ctx has ended. The epoch is the machine's.
+	Do func(ctx context.Context, epoch record.Epoch)
+	// Then is the step that follows the work.
+	Then func(*Step)
 }
 
 // Put sets a key. The bytes must not change afterwards.

@@ -7,9 +7,13 @@ import (
 	"hash/crc32"
 	"log/slog"
 	"sync"
+	"time"
 
 	"caudal/internal/replica"
 )
+
+// reloadPause is the wait between a machine's loss and an attempt to load it again.
+const reloadPause = time.Second
 
 // Runtime holds the shards of one kind of machine.
 type Runtime[M Machine] struct {
@@ -23,26 +27,50 @@ type Runtime[M Machine] struct {
 func Start[M Machine](logs Logs, newMachine func() M, logger *slog.Logger) *Runtime[M] {
 	running, stop := context.WithCancel(context.Background())
 	r := &Runtime[M]{stop: stop}
+	changed, failed := make(chan struct{}, 1), make(chan struct{}, 1)
+	lookAgain := func() {
+		select {
+		case failed <- struct{}{}:
+		default:
+		}
+	}
 	for i := range logs.Count() {
 		r.shards = append(r.shards, &Shard[M]{
 			logs: logs, index: i, newMachine: newMachine, logger: logger.With("shard", i), running: running, tasks: &r.tasks,
+			lookAgain: lookAgain,
 		})
 	}
-	changed := make(chan struct{}, 1)
 	logs.Watch(changed)
 	r.tasks.Go(func() {
 		defer logs.Unwatch(changed)
-		for running.Err() == nil {
+		r.follow(running, changed, failed)
+	})
+	return r
+}
+
+// follow loads and ends the shards' machines until the runtime closes. Nothing
+// else may come to load one whose deadlines and effects are due.
+func (r *Runtime[M]) follow(running context.Context, changed, failed <-chan struct{}) {
+	var retry <-chan time.Time
+	for look := true; ; {
+		if look {
 			for _, s := range r.shards {
 				s.followLeadership()
 			}
-			select {
-			case <-changed:
-			case <-running.Done():
-			}
 		}
-	})
-	return r
+		look = true
+		select {
+		case <-changed:
+		case <-retry:
+			retry = nil
+		case <-failed:
+			if look = false; retry == nil {
+				retry = time.After(reloadPause)
+			}
+		case <-running.Done():
+			return
+		}
+	}
 }
 
 // Close fails the callers that are waiting, and returns when no log is in use.
@@ -87,8 +115,8 @@ func Await[M Machine, T any](ctx context.Context, s *Shard[M], operation func(M,
 	var a answer
 	select {
 	case a = <-answered:
-	case <-t.ended:
-		err = t.cause
+	case <-t.life.Done():
+		err = context.Cause(t.life)
 	case <-ctx.Done():
 		err = ctx.Err()
 	}

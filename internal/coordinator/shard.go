@@ -23,6 +23,7 @@ type Shard[M Machine] struct {
 	logger     *slog.Logger
 	running    context.Context // ends when the runtime closes
 	tasks      *sync.WaitGroup
+	lookAgain  func() // has followLeadership called after a pause
 
 	mu          sync.Mutex
 	tenure      *tenure[M] // nil until loaded
@@ -44,8 +45,8 @@ type tenure[M Machine] struct {
 	timer    *time.Timer
 	deadline time.Time // what timer is set for
 
-	ended chan struct{}
-	cause error // set before ended is closed
+	life context.Context // its cause says why the machine was thrown away
+	end  context.CancelCauseFunc
 }
 
 // run takes one step, loading the machine if need be. After an error, it has not.
@@ -89,6 +90,9 @@ func (t *tenure[M]) proveLeadership(ctx context.Context) error {
 func (s *Shard[M]) step(t *tenure[M], operation func(M, *Step)) {
 	step := Step{Now: time.Now()}
 	operation(t.machine, &step)
+	for _, effect := range step.Effects {
+		step.Replies = append(step.Replies, func() { s.tasks.Go(func() { s.perform(t, effect) }) })
+	}
 	t.enqueue(&step)
 	// Only a step that writes compacts, so reads go on while the disk is full.
 	if len(step.Records) > 0 && t.logBytes > t.compactAt {
@@ -99,6 +103,15 @@ func (s *Shard[M]) step(t *tenure[M], operation func(M, *Step)) {
 		s.tasks.Go(func() { s.drain(t) })
 	}
 	s.setTimer(t)
+}
+
+func (s *Shard[M]) perform(t *tenure[M], effect Effect) {
+	effect.Do(t.life, t.epoch)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.serves() && s.tenure == t {
+		s.step(t, func(_ M, step *Step) { effect.Then(step) })
+	}
 }
 
 func (s *Shard[M]) setTimer(t *tenure[M]) {
@@ -139,8 +152,8 @@ func (s *Shard[M]) end(t *tenure[M], cause error) {
 	s.tenure = nil
 	t.stopTimer()
 	t.queue = nil
-	t.cause = cause
-	close(t.ended)
+	t.end(cause)
+	s.lookAgain()
 }
 
 func (s *Shard[M]) close() {
