@@ -8,28 +8,30 @@ import (
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
+	"caudal/internal/event"
 	"caudal/internal/partition"
 	"caudal/internal/record"
 )
 
 // Why a topic refused a batch.
 var (
-	ErrBatchTooLarge  = errors.New("the batch is larger than the topic's max.message.bytes")
-	ErrTimestamp      = errors.New("a timestamp is too far from the server's clock")
-	ErrNoTransactions = errors.New("transactions are not supported: remove the producer's transactional.id")
+	ErrBatchTooLarge = errors.New("the batch is larger than the topic's max.message.bytes")
+	ErrTimestamp     = errors.New("a timestamp is too far from the server's clock")
 )
+
+var errNoTransactionalID = fmt.Errorf("%w: the batch is transactional, and its request names no id", access.ErrTransactionDenied)
 
 // Produce checks a.Batch, which is a client's bytes, and starts to append it.
 // Calls from one goroutine keep their order. If it returns nil, a.Done is called
 // when the append is durable or has failed; otherwise a is not used again.
 func (s *Session) Produce(ref TopicRef, index int32, a *partition.Append) error {
-	return s.produce(ref, index, a, checkBatch)
+	return s.produce(ref, index, a, checkPlainBatch)
 }
 
 // Publish is Produce for a batch that this node has packed from a message within
-// MaxMessageSize. It needs no checking, and may exceed max.message.bytes.
+// MaxMessageSize. It is well formed, and may exceed max.message.bytes.
 func (s *Session) Publish(ref TopicRef, index int32, a *partition.Append) error {
-	return s.produce(ref, index, a, func([]byte, *cluster.TopicConfig) error { return nil })
+	return s.produce(ref, index, a, checkPackedBatch)
 }
 
 func (s *Session) produce(ref TopicRef, index int32, a *partition.Append, check func([]byte, *cluster.TopicConfig) error) error {
@@ -44,6 +46,25 @@ func (s *Session) produce(ref TopicRef, index int32, a *partition.Append, check 
 	return nil
 }
 
+func checkPackedBatch(data []byte, config *cluster.TopicConfig) error {
+	if !config.Compaction.Enabled {
+		return nil
+	}
+	_, summary, err := record.Check(data)
+	if err == nil && summary.Keyless {
+		return fmt.Errorf("%w: the hub is compacted, so each event needs a partition key", event.ErrInvalid)
+	}
+	return err
+}
+
+func checkPlainBatch(data []byte, config *cluster.TopicConfig) error {
+	err := checkBatch(data, config)
+	if err == nil && record.Batch(data).IsTransactional() {
+		return errNoTransactionalID
+	}
+	return err
+}
+
 func checkBatch(data []byte, config *cluster.TopicConfig) error {
 	if len(data) > config.MaxMessageBytes {
 		return fmt.Errorf("%w: %d bytes, where the limit is %d", ErrBatchTooLarge, len(data), config.MaxMessageBytes)
@@ -52,8 +73,8 @@ func checkBatch(data []byte, config *cluster.TopicConfig) error {
 	switch {
 	case err != nil:
 		return err
-	case batch.IsTransactional():
-		return ErrNoTransactions
+	case summary.Keyless && config.Compaction.Enabled:
+		return fmt.Errorf("%w: the topic is compacted, so each record needs a key", record.ErrInvalid)
 	case config.AppendTime:
 		return nil
 	}

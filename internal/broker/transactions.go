@@ -1,6 +1,164 @@
 package broker
 
-type transactions struct{}
+import (
+	"context"
+	"fmt"
 
-func (b *Broker) openTransactions()  {}
-func (b *Broker) closeTransactions() {}
+	"caudal/internal/access"
+	"caudal/internal/cluster"
+	"caudal/internal/coordinator"
+	"caudal/internal/coordinator/group"
+	"caudal/internal/coordinator/txn"
+	"caudal/internal/partition"
+	"caudal/internal/peer"
+	"caudal/internal/replica"
+)
+
+// transactions are this node's coordinator, and the operations at each id's own.
+type transactions struct {
+	service   *txn.Service
+	init      txnMethod[txn.InitRequest, txn.Producer]
+	enroll    txnMethod[txn.EnrollRequest, txn.Enrollment]
+	end       txnMethod[txn.EndRequest, txn.Producer]
+	evict     txnMethod[txn.Producer, bool]
+	describe  txnMethod[none, txn.Description]
+	list      *peer.Method[string, []txn.Summary]
+	producers *peer.Method[none, []partition.ProducerInfo]
+}
+
+func (b *Broker) openTransactions() {
+	service := txn.Open(txn.Options{Cluster: b.cluster, Logger: b.logger, Mark: b.mark})
+	b.transactions = transactions{
+		service: service,
+		init:    registerForTransaction(b, "txn.init", service.Init),
+		enroll:  registerForTransaction(b, "txn.enroll", service.Enroll),
+		end:     registerForTransaction(b, "txn.end", service.End),
+		evict:   registerForTransaction(b, "txn.evict", service.Evict),
+		describe: registerForTransaction(b, "txn.describe", func(ctx context.Context, id txn.ID, _ none) (txn.Description, error) {
+			return service.Describe(ctx, id)
+		}),
+		list: peer.Register(b.router, "txn.list", func(ctx context.Context, p peer.Led, namespace string) ([]txn.Summary, error) {
+			return service.List(ctx, p.Index, namespace)
+		}),
+		producers: peer.Register(b.router, "producers", func(ctx context.Context, p peer.Led, _ none) ([]partition.ProducerInfo, error) {
+			return p.Producers(ctx)
+		}),
+	}
+}
+
+func (b *Broker) closeTransactions() { b.transactions.service.Close() }
+
+// A txnMethod is a call at an id's coordinator. Trouble with reaching that is coordinator.ErrUnavailable.
+type txnMethod[Q, R any] func(ctx context.Context, reach peer.Reach, id txn.ID, q Q) (R, error)
+
+type txnRequest[Q any] struct {
+	ID   txn.ID
+	Body Q
+}
+
+func registerForTransaction[Q, R any](b *Broker, name string, handle func(context.Context, txn.ID, Q) (R, error)) txnMethod[Q, R] {
+	method := peer.Register(b.router, name, func(ctx context.Context, _ peer.Led, q txnRequest[Q]) (R, error) {
+		return handle(ctx, q.ID, q.Body)
+	})
+	return func(ctx context.Context, reach peer.Reach, id txn.ID, q Q) (R, error) {
+		t, shard := b.transactionHome(id)
+		result, err := method.CallWithin(ctx, reach, t, shard, txnRequest[Q]{id, q})
+		return result, forGroup(err)
+	}
+}
+
+func (b *Broker) transactionHome(id txn.ID) (*cluster.Topic, int32) {
+	t := b.cluster.Internal(cluster.TransactionsTopic)
+	return t, coordinator.Home(id.Namespace, id.Name, len(t.Partitions))
+}
+
+// transaction authorizes an operation on a transactional id, and places it in the session's namespace.
+func (s *Session) transaction(op access.Operation, name string) (txn.ID, error) {
+	return txn.ID{Namespace: s.Namespace(), Name: name}, forGroup(s.authorize(op, name))
+}
+
+// TransactionCoordinator is the node to which a transactional producer should connect.
+func (s *Session) TransactionCoordinator(name string) (node int32, err error) {
+	id, err := s.transaction(access.DescribeTransaction, name)
+	if err != nil {
+		return cluster.NoNode, err
+	}
+	t, shard := s.broker.transactionHome(id)
+	if node = s.broker.cluster.Leader(t.Partitions[shard]).Node; node == cluster.NoNode {
+		return node, forGroup(replica.ErrNoLeader)
+	}
+	return node, nil
+}
+
+// InitProducer gives the client the producer for a transactional id. It fences
+// the id's earlier producers, and aborts what they have left open.
+func (s *Session) InitProducer(ctx context.Context, name string, r txn.InitRequest) (txn.Producer, error) {
+	id, err := s.transaction(access.UseTransaction, name)
+	if err != nil {
+		return txn.NoProducer, err
+	}
+	return s.broker.transactions.init(ctx, s.reach, id, r)
+}
+
+// AddPartitions adds all of the partitions to the ongoing transaction, or none.
+// It returns why it has refused any of them, or else what has failed the call.
+func (s *Session) AddPartitions(ctx context.Context, name string, p txn.Producer, partitions []TopicPartition) (map[TopicPartition]error, error) {
+	id, err := s.transaction(access.UseTransaction, name)
+	if err != nil {
+		return nil, err
+	}
+	r, refused := txn.EnrollRequest{Producer: p}, map[TopicPartition]error{}
+	for _, named := range partitions {
+		if t, err := s.topicWith(access.Produce, TopicRef{Name: named.Topic}, named.Partition); err != nil {
+			refused[named] = forGroup(err)
+		} else {
+			r.Participants = append(r.Participants, txn.Participant{Topic: t.ID, Index: named.Partition})
+		}
+	}
+	if len(refused) > 0 {
+		return refused, nil
+	}
+	_, err = s.broker.transactions.enroll(ctx, s.reach, id, r)
+	return nil, err
+}
+
+// AddGroup lets the ongoing transaction commit offsets for a group.
+func (s *Session) AddGroup(ctx context.Context, name string, p txn.Producer, groupName string) error {
+	_, err := s.enrollGroup(ctx, s.reach, name, txn.EnrollRequest{Producer: p}, groupName)
+	return err
+}
+
+// GroupTransaction is what CommitInTransaction needs. With add, it first does what AddGroup does.
+func (s *Session) GroupTransaction(ctx context.Context, name string, p txn.Producer, groupName string, add bool) (group.Transaction, error) {
+	serial, err := s.enrollGroup(ctx, peer.Anywhere, name, txn.EnrollRequest{Producer: p, VerifyOnly: !add}, groupName)
+	return group.Transaction{ProducerID: p.ID, ProducerEpoch: p.Epoch, Serial: serial}, err
+}
+
+func (s *Session) enrollGroup(ctx context.Context, reach peer.Reach, name string, r txn.EnrollRequest, groupName string) (serial int64, _ error) {
+	id, err := s.transaction(access.UseTransaction, name)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := s.group(access.UseGroup, groupName); err != nil {
+		return 0, err
+	}
+	if len(groupName) > group.MaxNameBytes {
+		return 0, fmt.Errorf("%w: it has more than %d bytes", group.ErrInvalidName, group.MaxNameBytes)
+	}
+	r.Participants = []txn.Participant{{Group: groupName}}
+	enrolled, err := s.broker.transactions.enroll(ctx, reach, id, r)
+	if err == nil && len(enrolled.Missing) > 0 {
+		err = txn.ErrNotAdded
+	}
+	return enrolled.Serial, err
+}
+
+// EndTransaction returns once the decision is durable, with the producer for the
+// next transaction. Readers see the outcome when the markers have followed.
+func (s *Session) EndTransaction(ctx context.Context, name string, r txn.EndRequest) (txn.Producer, error) {
+	id, err := s.transaction(access.UseTransaction, name)
+	if err != nil {
+		return txn.NoProducer, err
+	}
+	return s.broker.transactions.end(ctx, s.reach, id, r)
+}

@@ -46,7 +46,7 @@ func newReader(c *client, topic string, s *consumeSettings, places []place) *rea
 func (r *reader) read(ctx context.Context, out *bufio.Writer, format func(io.Writer, *kgo.Record) error) error {
 	ctx, r.finish = context.WithCancel(ctx)
 	defer r.finish()
-	consumer, err := r.client.newKafkaClient(r.options()...)
+	consumer, err := r.client.newKafkaClient(append(r.options(), kgo.FetchIsolationLevel(kgo.ReadCommitted()))...)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ func init() {
 	transport.RegisterErrors(
 		ErrStaleEpoch, ErrFutureEpoch, ErrDamaged, record.ErrCorrupt,
 		partition.ErrOutOfRange, partition.ErrOutOfOrderSequence, partition.ErrUnknownProducer, partition.ErrStaleProducerEpoch,
+		partition.ErrTransactionEnded, partition.ErrInTransaction, partition.ErrNoTransaction,
 	)
 }
 

@@ -17,6 +17,8 @@ type Fetch struct {
 	// has an error or changes leader.
 	MinBytes int
 	Wait     time.Duration
+	// Uncommitted reads past the stable offset, and learns of no aborted transaction.
+	Uncommitted bool
 	// Rack is the reader's, if it can be sent to a follower.
 	Rack string
 	// Lease, unless nil, is emptied before a wait, since what the fetch waits for
@@ -82,14 +84,14 @@ func (f *fetching) pass() {
 			before := r.source
 			r.Got = Got{}
 			if r.source, r.Err = f.route(r); r.source.local != nil {
-				r.Err = r.readLocal(room, total == 0)
+				r.Err = r.readLocal(room, total == 0, f.Uncommitted)
 				f.doubts = f.doubts || r.isDoubtful()
 			}
 			f.moved = f.moved || r.source != before
 			f.hasRemote = f.hasRemote || r.source.node != 0
 		}
 		total += r.Events.Len()
-		urgent = urgent || r.isUrgent()
+		urgent = urgent || r.isUrgent(f.Uncommitted)
 	}
 	f.enough = urgent || total >= f.MinBytes
 }

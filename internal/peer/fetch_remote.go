@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"caudal/internal/memory"
+	"caudal/internal/partition"
 	"caudal/internal/record"
 )
 
@@ -39,7 +40,7 @@ func (f *fetching) awaitRemote(ctx context.Context) (_ <-chan struct{}, stop fun
 	ready, router := make(chan struct{}, 1), f.Router
 	var calls sync.WaitGroup
 	for node, reads := range f.remoteReads() {
-		request := encodeFetch(reads, f.MaxBytes, f.MinBytes, f.Wait)
+		request := encodeFetch(reads, Fetch{MaxBytes: f.MaxBytes, MinBytes: f.MinBytes, Wait: f.Wait, Uncommitted: f.Uncommitted})
 		calls.Go(func() {
 			_, _ = router.call(ctx, node, awaitCall, request) // the read that follows meets the same error
 			signal(ready)
@@ -54,6 +55,7 @@ func (f *fetching) awaitRemote(ctx context.Context) (_ <-chan struct{}, stop fun
 // readRemote settles the reads that other nodes serve.
 func (f *fetching) readRemote(ctx context.Context) {
 	byNode, room, router := f.remoteReads(), max(min(f.MaxBytes, maxRemoteBytes), 0), f.Router
+	terms := Fetch{MaxBytes: room / max(len(byNode), 1), Uncommitted: f.Uncommitted}
 	var err error
 	if f.Lease != nil {
 		err = interrupted(f.Lease.Grow(ctx, room))
@@ -63,7 +65,7 @@ func (f *fetching) readRemote(ctx context.Context) {
 		calls.Go(func() {
 			err := err
 			if err == nil {
-				err = router.readFrom(ctx, node, reads, room/len(byNode))
+				err = router.readFrom(ctx, node, reads, terms)
 			}
 			for _, r := range reads {
 				if r.final = true; err != nil {
@@ -82,8 +84,8 @@ func (f *fetching) readRemote(ctx context.Context) {
 	}
 }
 
-func (r *Router) readFrom(ctx context.Context, node int32, reads []*Read, maxBytes int) error {
-	reply, err := r.call(ctx, node, readCall, encodeFetch(reads, maxBytes, 0, 0))
+func (r *Router) readFrom(ctx context.Context, node int32, reads []*Read, terms Fetch) error {
+	reply, err := r.call(ctx, node, readCall, encodeFetch(reads, terms))
 	if err != nil {
 		return err
 	}
@@ -92,6 +94,12 @@ func (r *Router) readFrom(ctx context.Context, node int32, reads []*Read, maxByt
 		read.Got = Got{Err: decodeError(in.VarintBytes())}
 		read.Status.Epoch, read.Status.Start, read.Status.End = record.Epoch(in.Varlong()), record.Offset(in.Varlong()), record.Offset(in.Varlong())
 		read.Diverged, read.DivergedEpoch, read.DivergedEnd = in.Bool(), record.Epoch(in.Varlong()), record.Offset(in.Varlong())
+		read.Status.Stable = record.Offset(in.Varlong())
+		for n := in.VarintArrayLen(); n > 0 && in.Ok(); n-- {
+			read.Aborted = append(read.Aborted, partition.Aborted{
+				ProducerID: in.Varlong(), First: record.Offset(in.Varlong()), Last: record.Offset(in.Varlong()),
+			})
+		}
 		read.remote = in.VarintBytes()
 	}
 	if in.Complete() != nil {
@@ -114,10 +122,10 @@ func (r *Router) serveRead(ctx context.Context, request []byte) ([]byte, func(),
 		return nil, nil, err
 	}
 	r.Fetch(ctx, f, (*byID)(r), HereOnly)
-	const usualHeadBytes = 48
+	const usualHeadBytes, usualAbortedBytes = 56, 16
 	size := usualHeadBytes * len(f.Reads)
 	for i := range f.Reads {
-		size += f.Reads[i].Events.Len()
+		size += f.Reads[i].Events.Len() + usualAbortedBytes*len(f.Reads[i].Aborted)
 	}
 	lease := r.replyBudget.Lease()
 	if err := lease.Grow(ctx, size); err != nil {
@@ -142,13 +150,17 @@ func appendGot(b []byte, got *Got) ([]byte, error) {
 	b = kbin.AppendVarintBytes(b, encodeError(got.Err))
 	b = appendNumbers(b, int64(got.Status.Epoch), int64(got.Status.Start), int64(got.Status.End))
 	b = appendNumbers(kbin.AppendBool(b, got.Diverged), int64(got.DivergedEpoch), int64(got.DivergedEnd))
+	b = kbin.AppendVarint(appendNumbers(b, int64(got.Status.Stable)), int32(len(got.Aborted)))
+	for _, a := range got.Aborted {
+		b = appendNumbers(b, a.ProducerID, int64(a.First), int64(a.Last))
+	}
 	size := got.Events.Len()
 	b = slices.Grow(kbin.AppendVarint(b, int32(size)), size)
 	return b[:len(b)+size], got.Events.Fill(b[len(b):len(b)+size], 0)
 }
 
-func encodeFetch(reads []*Read, maxBytes, minBytes int, wait time.Duration) []byte {
-	b := appendNumbers(nil, int64(maxBytes), int64(minBytes), int64(wait))
+func encodeFetch(reads []*Read, terms Fetch) []byte {
+	b := kbin.AppendBool(appendNumbers(nil, int64(terms.MaxBytes), int64(terms.MinBytes), int64(terms.Wait)), terms.Uncommitted)
 	for _, r := range reads {
 		b = kbin.AppendUuid(b, r.source.topic)
 		b = appendNumbers(b, int64(r.Partition), int64(r.Offset), int64(r.MaxBytes), int64(r.Epoch), int64(r.LastEpoch))
@@ -158,7 +170,7 @@ func encodeFetch(reads []*Read, maxBytes, minBytes int, wait time.Duration) []by
 
 func decodeFetch(request []byte) (*Fetch, error) {
 	in := kbin.Reader{Src: request}
-	f := &Fetch{MaxBytes: int(in.Varlong()), MinBytes: int(in.Varlong()), Wait: time.Duration(in.Varlong())}
+	f := &Fetch{MaxBytes: int(in.Varlong()), MinBytes: int(in.Varlong()), Wait: time.Duration(in.Varlong()), Uncommitted: in.Bool()}
 	for len(in.Src) > 0 {
 		f.Reads = append(f.Reads, Read{Topic: TopicRef{ID: in.Uuid()}, Partition: int32(in.Varlong()), Want: Want{
 			record.Offset(in.Varlong()), int(in.Varlong()), record.Epoch(in.Varlong()), record.Epoch(in.Varlong()),

@@ -18,10 +18,10 @@ import (
 
 // Appends have a stream of their own to each node, which proposes them in the
 // order of their arrival. A request is the topic's id, the partition, the leader
-// epoch and the batch. A reply is the offset, the append time, the log's start
-// and the error.
+// epoch, the transaction's serial and the batch. A reply is the offset, the
+// append time, the log's start and the error.
 const (
-	appendHeadSize = 24
+	appendHeadSize = 32
 	// appendSilence ends a stream that is stuck although its node seems well.
 	appendSilence = 30 * time.Second
 )
@@ -65,7 +65,7 @@ func (r *Router) deliver(at address, to route, a *partition.Append) {
 		return
 	}
 	head := kbin.AppendUuid(make([]byte, 0, appendHeadSize), at.topic)
-	head = kbin.AppendInt32(kbin.AppendInt32(head, at.index), int32(to.epoch))
+	head = kbin.AppendInt64(kbin.AppendInt32(kbin.AppendInt32(head, at.index), int32(to.epoch)), a.Transaction)
 	r.appends.send(to.node, head, a.Batch, (*forwarded)(a))
 }
 
@@ -154,7 +154,7 @@ func (r *Router) takeAppend(ctx context.Context, in *bufio.Reader, out *outbox) 
 	fields := kbin.Reader{Src: head[:]}
 	at := address{fields.Uuid(), fields.Int32()}
 	a := &arrival{id: id, lease: r.appendBudget.Lease(), out: out}
-	a.Append.Done, a.Fence = a, record.Epoch(fields.Int32())
+	a.Append.Done, a.Fence, a.Transaction = a, record.Epoch(fields.Int32()), fields.Int64()
 	if err := a.lease.Grow(ctx, size); err != nil {
 		return err
 	}

@@ -25,8 +25,8 @@ const (
 	AskSize Ask = 5
 )
 
-// noPosition is the Position of a query that found none.
-var noPosition = partition.Position{Offset: -1, Timestamp: record.NoTimestamp, Epoch: record.NoEpoch}
+// NoPosition is the Position of a query that found none.
+var NoPosition = partition.Position{Offset: -1, Timestamp: record.NoTimestamp, Epoch: record.NoEpoch}
 
 // Query is a question to a partition's leader, and its answer.
 type Query struct {
@@ -79,7 +79,7 @@ type located struct {
 func (r *Router) lookupOnce(ctx context.Context, queries []*Query, finder Finder, reach Reach) {
 	byNode := map[int32][]located{}
 	for _, q := range queries {
-		q.Answer = Answer{Position: noPosition}
+		q.Answer = Answer{Position: NoPosition}
 		t, err := finder.Find(q.Topic, q.Partition)
 		if q.Err = err; err != nil {
 			continue
@@ -125,7 +125,7 @@ func lookupLocal(ctx context.Context, queries []located) {
 }
 
 func (q *Query) answer(p *partition.Partition) (a Answer, err error) {
-	a = Answer{Position: noPosition, Found: true, Status: p.Status()}
+	a = Answer{Position: NoPosition, Found: true, Status: p.Status()}
 	if !a.Status.Leading {
 		return a, replica.ErrNotLeader
 	}
@@ -149,7 +149,7 @@ func (q *Query) answer(p *partition.Partition) (a Answer, err error) {
 		err = errUnknownCall
 	}
 	if !a.Found {
-		a.Position = noPosition
+		a.Position = NoPosition
 	}
 	return a, err
 }

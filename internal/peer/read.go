@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -39,8 +40,10 @@ type Want struct {
 // Got is the outcome of a Read.
 type Got struct {
 	Events Events
-	Status partition.Status
-	Err    error
+	// Aborted has the aborted transactions among the events, and perhaps later ones, in order of their start.
+	Aborted []partition.Aborted
+	Status  partition.Status
+	Err     error
 
 	// Diverged says where the log parts from the history that the reader knows (KIP-595).
 	Diverged      bool
@@ -107,7 +110,7 @@ func (f *fetching) inRack(node int32) bool {
 }
 
 // readLocal reads the copy that route has found.
-func (r *Read) readLocal(maxBytes int, atLeastOne bool) error {
+func (r *Read) readLocal(maxBytes int, atLeastOne, uncommitted bool) error {
 	local := r.source.local
 	if err := checkEpoch(r.Epoch, r.Status.Epoch); err != nil || r.Nearer != 0 {
 		return err
@@ -122,9 +125,17 @@ func (r *Read) readLocal(maxBytes int, atLeastOne bool) error {
 			return nil
 		}
 	}
-	span, status, err := local.ReadCopy(r.Offset, maxBytes, atLeastOne)
+	var got Got
+	var err error
+	if uncommitted {
+		got.Events.span, got.Status, err = local.ReadCopy(r.Offset, maxBytes, atLeastOne)
+	} else {
+		got.Events.span, got.Aborted, got.Status, err = local.ReadStable(r.Offset, maxBytes, atLeastOne)
+		// KafkaJS takes them in this order.
+		slices.SortFunc(got.Aborted, func(a, b partition.Aborted) int { return cmp.Compare(a.First, b.First) })
+	}
 	if err == nil {
-		r.Events.span, r.Status = span, status
+		r.Got = got
 	}
 	return err
 }
@@ -136,8 +147,12 @@ func (r *Read) isDoubtful() bool {
 }
 
 // isUrgent reports an outcome that waiting would not improve.
-func (r *Read) isUrgent() bool {
+func (r *Read) isUrgent(uncommitted bool) bool {
+	end := r.Status.Stable
+	if uncommitted {
+		end = r.Status.End
+	}
 	// A size limit or a segment's end has cut the events short.
-	cutShort := r.Events.Len() > 0 && r.Events.End() < r.Status.End
+	cutShort := r.Events.Len() > 0 && r.Events.End() < end
 	return r.Err != nil && (r.final || !errors.Is(r.Err, replica.ErrNoLeader)) || r.Diverged || r.Nearer != 0 || cutShort
 }

@@ -23,7 +23,7 @@ func (r *receiver) deliver(ctx context.Context, read *peer.Read) error {
 	// An event that has begun must come out the same again.
 	if !r.midway {
 		r.unpacker.Azure = hub.Config.AzureInterop
-		if err := r.noteLast(ctx, max(read.Status.End, read.Events.End())); err != nil {
+		if err := r.noteLast(ctx, read.Status.Stable); err != nil {
 			return err
 		}
 	}
@@ -40,8 +40,9 @@ func (r *receiver) deliver(ctx context.Context, read *peer.Read) error {
 	}
 	giveUp := time.NewTimer(holdTimeout)
 	defer giveUp.Stop()
+	sieve := read.Sieve()
 	for batch, err := range record.Split(data) {
-		if err == nil && !batch.IsControl() {
+		if err == nil && sieve.Passes(batch) {
 			err = r.deliverBatch(ctx, batch, giveUp.C)
 		}
 		if err != nil {

@@ -76,7 +76,7 @@ func appendPartition(ctx context.Context, e amqptype.Encoder, auth *broker.Sessi
 		return nil, queries[0].Err
 	}
 	log := queries[0].Status
-	last, err := auth.LastEvent(ctx, hub, index, log.End)
+	last, err := auth.LastEvent(ctx, hub, index, log.Stable)
 	if err != nil {
 		return nil, err
 	}

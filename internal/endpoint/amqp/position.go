@@ -79,7 +79,7 @@ func (r *receiver) seek(ctx context.Context, p position) error {
 	case err != nil:
 		return err
 	case p.latest:
-		r.next = log.End
+		r.next = log.Stable // what is open now comes when it commits
 	case p.byTime && answer.Found:
 		r.next = answer.Position.Offset
 	case p.byTime:

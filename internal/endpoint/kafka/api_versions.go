@@ -7,14 +7,38 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// apiVersions serves ApiVersions 0 to 4. It names no features, so clients keep
-// to classic groups.
+// features are fixed, so their epoch is too (KIP-584). Each is listed with the API that it needs.
+var features = []struct {
+	name  string
+	level int16
+	needs kmsg.Key
+}{
+	{"group.version", 1, kmsg.ConsumerGroupHeartbeat}, // KIP-848
+	{"transaction.version", 2, kmsg.EndTxn},           // KIP-890
+}
+
+const featuresEpoch = 1
+
+// apiVersions serves ApiVersions 0 to 4.
 func apiVersions(_ context.Context, c *client, _ *kmsg.ApiVersionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrApiVersionsResponse()
 	for _, a := range c.server.apis {
 		if a != nil {
 			resp.ApiKeys = append(resp.ApiKeys, a.advertised())
 		}
+	}
+	resp.FinalizedFeaturesEpoch = featuresEpoch
+	for _, f := range features {
+		if c.server.apis[f.needs] == nil {
+			continue
+		}
+		// Older Java clients cannot read a range that starts at 0.
+		resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
+			Name: f.name, MinVersion: f.level, MaxVersion: f.level,
+		})
+		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{
+			Name: f.name, MinVersionLevel: f.level, MaxVersionLevel: f.level,
+		})
 	}
 	return resp
 }

@@ -41,8 +41,6 @@ var dataErrors = []errorMapping{
 	{cluster.ErrUnknownTopicID, kerr.UnknownTopicID},
 	{broker.ErrBatchTooLarge, kerr.MessageTooLarge},
 	{broker.ErrTimestamp, kerr.InvalidTimestamp},
-	// The one code on which every client gives up instead of retrying.
-	{broker.ErrNoTransactions, kerr.TransactionalIDAuthorizationFailed},
 	{peer.ErrStaleEpoch, kerr.FencedLeaderEpoch},
 	{peer.ErrFutureEpoch, kerr.UnknownLeaderEpoch},
 	{record.ErrCorrupt, kerr.CorruptMessage},

@@ -11,8 +11,7 @@ import (
 )
 
 // Fetch 4 to 18. Every caller is a consumer, so what only followers send (replica
-// ids, directories, their high watermarks) is not used. Both isolation levels
-// read the same events, since every stored event is committed.
+// ids, directories, their high watermarks) is not used.
 const (
 	firstFetchLogStart     = 5
 	firstFetchStorageError = 6
@@ -53,6 +52,7 @@ func answerFetch(c *client, call *call) error {
 		Reads: make([]peer.Read, len(session.parts)), MaxBytes: min(int(f.MaxBytes), maxFetchBytes), MinBytes: int(f.MinBytes),
 		// Only partitions that exist are waited for, which bounds what a wait holds.
 		Wait: min(time.Duration(f.MaxWaitMillis)*time.Millisecond, maxFetchWait), Rack: f.Rack, Lease: (*fetchLease)(call),
+		Uncommitted: f.IsolationLevel != readCommitted,
 	}
 	for i, part := range session.parts {
 		f.reading.Reads[i] = peer.Read{Topic: part.topic, Partition: part.index, Want: part.Want}
@@ -75,10 +75,12 @@ func (l *fetchLease) Shrink(keep int) {
 	}
 }
 
-// bounds are the log's start and end as the reply states them.
-func bounds(r *peer.Read) (start, end record.Offset) {
+// bounds are a log's offsets as the reply states them.
+type bounds struct{ start, stable, end record.Offset }
+
+func boundsOf(r *peer.Read) bounds {
 	if r.Err != nil {
-		return -1, -1
+		return bounds{-1, -1, -1}
 	}
-	return r.Status.Start, r.Status.End
+	return bounds{r.Status.Start, r.Status.Stable, r.Status.End}
 }

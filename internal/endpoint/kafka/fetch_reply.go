@@ -104,16 +104,21 @@ func sameTopic(results []peer.Read) int {
 }
 
 func (f *fetch) encodeBeforeEvents(e *encoder, r *peer.Read) {
-	start, end := bounds(r)
+	log := boundsOf(r)
 	e.int32(r.Partition)
 	e.int16(logErrorCode(r.Err, f.Version >= firstFetchStorageError))
-	e.int64(int64(end)) // high watermark
-	e.int64(int64(end)) // last stable offset
+	e.int64(int64(log.end)) // high watermark
+	e.int64(int64(log.stable))
 	if f.Version >= firstFetchLogStart {
-		e.int64(int64(start))
+		e.int64(int64(log.start))
 	}
 	if f.IsolationLevel == readCommitted {
-		e.length(0) // aborted transactions
+		e.length(len(r.Aborted))
+		for _, a := range r.Aborted {
+			e.int64(a.ProducerID)
+			e.int64(int64(a.First))
+			e.endStruct()
+		}
 	} else {
 		e.length(-1)
 	}

@@ -31,8 +31,8 @@ type fetchPart struct {
 	topicPartition
 	peer.Want
 
-	told               bool
-	toldStart, toldEnd record.Offset
+	told       bool
+	toldBounds bounds
 }
 
 // A fetchSession belongs to one request from open to release. A request without
@@ -184,9 +184,9 @@ func (s *fetchSession) report(reads []peer.Read) []peer.Read {
 		if r.Events.Len() == 0 {
 			s.parts = append(s.parts, part)
 		}
-		start, end := bounds(r)
-		if !part.told || start != part.toldStart || end != part.toldEnd || r.Events.Len() > 0 || r.Err != nil || r.Diverged || r.Nearer != 0 {
-			part.told, part.toldStart, part.toldEnd = true, start, end
+		now := boundsOf(r)
+		if !part.told || now != part.toldBounds || r.Events.Len() > 0 || r.Err != nil || r.Diverged || r.Nearer != 0 {
+			part.told, part.toldBounds = true, now
 			news = append(news, *r)
 		}
 	}

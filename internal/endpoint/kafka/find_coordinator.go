@@ -16,7 +16,7 @@ const (
 )
 
 // findCoordinator serves FindCoordinator 0 to 4. Version 4 asks about many keys
-// at once (KIP-699). Later ones are for transactions and share groups.
+// at once (KIP-699).
 func findCoordinator(_ context.Context, c *client, req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	resp := kmsg.NewPtrFindCoordinatorResponse()
 	reachable := c.brokers()
@@ -37,23 +37,20 @@ func findCoordinator(_ context.Context, c *client, req *kmsg.FindCoordinatorRequ
 
 func (c *client) coordinator(kind int8, key string, reachable brokers) kmsg.FindCoordinatorResponseCoordinator {
 	found := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}
-	switch kind {
-	case groupCoordinator:
-		node, err := c.session.GroupCoordinator(key)
-		if at := reachable.find(c.listener.shows(node)); at != nil {
-			found.NodeID, found.Host, found.Port = at.NodeID, at.Host, at.Port
-		} else if err == nil {
-			err = fmt.Errorf("%w: node %d is down, or has no listener named %s", coordinator.ErrUnavailable, node, c.listener.Name)
-		}
-		found.ErrorCode, found.ErrorMessage = searchErrorCode(err), errorMessage(err)
-	case transactionCoordinator:
-		// The one code at which both Java and librdkafka stop and show the message.
-		// librdkafka retries most others, and Java words the transactional one itself.
-		found.ErrorCode = kerr.ClusterAuthorizationFailed.Code
-		found.ErrorMessage = new("Caudal does not support transactions: remove transactional.id from the producer's settings")
-	default:
+	search := c.session.GroupCoordinator
+	if kind == transactionCoordinator {
+		search = c.session.TransactionCoordinator
+	} else if kind != groupCoordinator {
 		found.ErrorCode = kerr.InvalidRequest.Code
-		found.ErrorMessage = new("only consumer groups have a coordinator")
+		found.ErrorMessage = new("only consumer groups and transactions have a coordinator")
+		return found
 	}
+	node, err := search(key)
+	if at := reachable.find(c.listener.shows(node)); at != nil {
+		found.NodeID, found.Host, found.Port = at.NodeID, at.Host, at.Port
+	} else if err == nil {
+		err = fmt.Errorf("%w: node %d is down, or has no listener named %s", coordinator.ErrUnavailable, node, c.listener.Name)
+	}
+	found.ErrorCode, found.ErrorMessage = searchErrorCode(err), errorMessage(err)
 	return found
 }

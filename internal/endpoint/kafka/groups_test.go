@@ -73,7 +73,7 @@ func (c *conn) committed(group string) (text string) {
 	return text
 }
 
-func TestFindCoordinatorNamesTheListenerAndRefusesTransactions(t *testing.T) {
+func TestFindCoordinatorNamesTheListener(t *testing.T) {
 	n := startNode(t)
 	c := dial(t, n.addr)
 	one := c.roundTrip(&kmsg.FindCoordinatorRequest{CoordinatorKey: "billing"}).(*kmsg.FindCoordinatorResponse)
@@ -85,9 +85,8 @@ func TestFindCoordinatorNamesTheListenerAndRefusesTransactions(t *testing.T) {
 	equal(t, "answers", len(many.Coordinators), 2)
 	equal(t, "port", many.Coordinators[1].Port, one.Port)
 
-	refused := c.roundTrip(&kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: 1, CoordinatorKey: "t"}).(*kmsg.FindCoordinatorResponse)
-	wantCode(t, refused.ErrorCode, kerr.ClusterAuthorizationFailed)
-	equal(t, "the message names the setting", strings.Contains(*refused.ErrorMessage, "transactional.id"), true)
+	refused := c.roundTrip(&kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: 2, CoordinatorKey: "t"}).(*kmsg.FindCoordinatorResponse)
+	wantCode(t, refused.ErrorCode, kerr.InvalidRequest)
 }
 
 func TestOversizedMetadataIsRefusedAndKeepsTheLastOffset(t *testing.T) {

@@ -7,12 +7,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"caudal/internal/broker"
+	"caudal/internal/partition"
 	"caudal/internal/peer"
 	"caudal/internal/record"
 )
 
-// ListOffsets 1 to 11. Both isolation levels give the same answers, since every
-// stored event is committed. These timestamps ask for something other than a time.
+// ListOffsets 1 to 11. These timestamps ask for something other than a time.
 const (
 	latestOffset        = -1
 	earliestOffset      = -2
@@ -76,7 +76,23 @@ func listOffsets(ctx context.Context, c *client, req *kmsg.ListOffsetsRequest) k
 	for i, q := range queries {
 		c.logReadFault(topicPartition{q.Topic, q.Partition}, q.Err)
 		answer, at := answers[i], q.Position
+		if req.IsolationLevel == readCommitted {
+			at = stablePosition(&q)
+		}
 		answer.ErrorCode, answer.Offset, answer.Timestamp, answer.LeaderEpoch = errorCode(q.Err), int64(at.Offset), at.Timestamp, int32(at.Epoch)
 	}
 	return resp
+}
+
+// stablePosition is an answer for a reader whose log ends at the stable offset.
+func stablePosition(q *peer.Query) partition.Position {
+	at := q.Position
+	switch {
+	case q.Err != nil, q.Ask == peer.AskStart, at.Offset < q.Status.Stable:
+	case q.Ask == peer.AskEnd:
+		at.Offset = q.Status.Stable
+	default:
+		at = peer.NoPosition
+	}
+	return at
 }

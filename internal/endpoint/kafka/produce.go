@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -9,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"caudal/internal/broker"
+	"caudal/internal/coordinator"
+	"caudal/internal/coordinator/txn"
 	"caudal/internal/memory"
 	"caudal/internal/partition"
 	"caudal/internal/record"
@@ -26,6 +29,8 @@ const (
 	firstProduceMessage      = 8 // KIP-467
 	firstFlexibleProduce     = 9
 	firstProduceLeaderHint   = 10 // KIP-951
+	firstProduceAbortable    = 11 // KIP-890
+	firstProduceEnrolling    = 12 // KIP-890's second version: a batch adds its partition to the transaction
 	firstProduceTopicID      = 13 // KIP-516
 
 	acksNone, acksLeader, acksAll = 0, 1, -1
@@ -45,6 +50,8 @@ type produceState struct {
 	pending atomic.Int32  // appends that are not done
 	pinned  atomic.Bool   // a failed append may still refer to the request's bytes
 	charged int           // for topics and parts
+
+	transactionalID []byte // in the request's bytes
 }
 
 type produceTopic struct {
@@ -62,12 +69,13 @@ func (p *produceState) reset() {
 	clear(p.topics)
 	clear(p.parts)
 	p.topics, p.parts, p.charged = p.topics[:0], p.parts[:0], 0
+	p.transactionalID = nil
 	p.pinned.Store(false)
 }
 
 func (call *call) decodeProduce(d *decoder) error {
 	p := &call.produce
-	d.text() // transactional id, which counts only for transactional batches
+	p.transactionalID = d.text()
 	p.acks = d.Int16()
 	d.Int32() // timeout
 
@@ -123,22 +131,55 @@ func (call *call) makeRoom(topics, parts int) error {
 func (call *call) startAppends() {
 	p := &call.produce
 	p.pending.Store(int32(len(p.parts)) + 1) // the extra one keeps the call ours until the loop ends
+	var writes []broker.Write
 	parts := p.parts
 	for _, topic := range p.topics {
 		for i := range parts[:topic.parts] {
 			part := &parts[i]
 			part.Append.Done = part
-			if err := call.startAppend(topic.ref, part); err != nil {
+			err := call.checkPart(part)
+			switch {
+			case err != nil:
+			case len(p.transactionalID) > 0:
+				writes = append(writes, broker.Write{Topic: topic.ref, Partition: part.index, Append: &part.Append})
+			default:
+				err = call.client.session.Produce(topic.ref, part.index, &part.Append)
+			}
+			if err != nil {
 				part.Err = err
 				p.pending.Add(-1)
 			}
 		}
 		parts = parts[topic.parts:]
 	}
+	if writes != nil {
+		call.startInTransaction(writes)
+	}
 	call.appendDone()
 }
 
-func (call *call) startAppend(topic broker.TopicRef, part *producePart) error {
+// startInTransaction holds the reader up while the coordinator is asked, as it is
+// for a transaction's first batch in each partition.
+func (call *call) startInTransaction(writes []broker.Write) {
+	c, p := call.client, &call.produce
+	c.session.ProduceInTransaction(c.ctx, string(p.transactionalID), call.version >= firstProduceEnrolling, writes)
+	for _, w := range writes {
+		if w.Err != nil {
+			w.Append.Err = produceRefusal(w.Err, call.version)
+			p.pending.Add(-1)
+		}
+	}
+}
+
+// produceRefusal gives a coordinator's refusal a code that producers know in a Produce.
+func produceRefusal(err error, version int16) error {
+	if errors.Is(err, coordinator.ErrUnavailable) || errors.Is(err, txn.ErrConcurrent) && version < firstProduceEnrolling {
+		return recoded{err, kerr.NotEnoughReplicas} // retried, without a search for leaders
+	}
+	return writeRefusal(err, version >= firstProduceAbortable)
+}
+
+func (call *call) checkPart(part *producePart) error {
 	p := &call.produce
 	switch {
 	case p.acks != acksNone && p.acks != acksLeader && p.acks != acksAll:
@@ -146,7 +187,7 @@ func (call *call) startAppend(topic broker.TopicRef, part *producePart) error {
 	case call.version < firstProduceZstd && len(part.Batch) >= record.HeaderSize && part.Batch.Codec() == record.Zstd:
 		return errEarlyZstd
 	}
-	return call.client.session.Produce(topic, part.index, &part.Append)
+	return nil
 }
 
 // Done is called by the partition.

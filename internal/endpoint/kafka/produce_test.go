@@ -97,7 +97,7 @@ func TestBadBatchIsRefusedAlone(t *testing.T) {
 		"too old":           {batchAt(record.None, now, now-day), kerr.InvalidTimestamp},
 		"too old and unset": {batchAt(record.LZ4, -1, now-day), kerr.InvalidTimestamp},
 		"too new":           {batchAt(record.None, now+day, now), kerr.InvalidTimestamp},
-		"transactional": {edit(func(b *kmsg.RecordBatch) {
+		"transactional without an id": {edit(func(b *kmsg.RecordBatch) {
 			b.Attributes, b.ProducerID, b.ProducerEpoch, b.FirstSequence = 0x10, 7, 0, 0
 		}), kerr.TransactionalIDAuthorizationFailed},
 	} {
@@ -180,7 +180,6 @@ func TestInitProducerID(t *testing.T) {
 	c := dial(t, n.addr)
 	wantCode(t, c.initProducer(&kmsg.InitProducerIDRequest{Version: 4, ProducerID: 5, ProducerEpoch: -1}).ErrorCode, kerr.InvalidRequest)
 	wantCode(t, c.initProducer(&kmsg.InitProducerIDRequest{TransactionalID: new("")}).ErrorCode, kerr.InvalidRequest)
-	wantCode(t, c.initProducer(&kmsg.InitProducerIDRequest{TransactionalID: new("billing")}).ErrorCode, kerr.TransactionalIDAuthorizationFailed)
 }
 
 func TestIdempotence(t *testing.T) {
