@@ -5,7 +5,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
+	"time"
 )
+
+// descriptorPause is shorter than a listener's, so that a freed descriptor goes to a file first.
+const descriptorPause = 2 * time.Millisecond
 
 // OS is the real disk.
 var OS FS = osFS{}
@@ -15,11 +20,23 @@ type osFS struct{}
 type osFile struct{ *os.File }
 
 func openFile(name string, flag int) (File, error) {
-	f, err := os.OpenFile(name, flag, 0o600)
+	f, err := openPatiently(name, flag)
 	if err != nil {
 		return nil, err
 	}
 	return osFile{f}, nil
+}
+
+// openPatiently waits while descriptors are used up. Any crowd of connections
+// can do that for a while, and a failed write would stop all writes until a restart.
+func openPatiently(name string, flag int) (*os.File, error) {
+	for {
+		f, err := os.OpenFile(name, flag, 0o600)
+		if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) {
+			return f, err
+		}
+		time.Sleep(descriptorPause)
+	}
 }
 
 func (osFS) Open(name string) (File, error)      { return openFile(name, os.O_RDONLY) }

@@ -10,7 +10,7 @@ import (
 )
 
 func (osFS) SyncDir(dir string) error {
-	f, err := os.Open(dir)
+	f, err := openPatiently(dir, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
