@@ -16,7 +16,8 @@ formatters:
       sections: [standard, default, prefix(caudal)]
 
 linters:
-  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  default: standard # errcheck, ineffassign, staticcheck, unused
+  disable: [govet] # .ci/run calls go vet itself
   enable:
     - bodyclose
     - copyloopvar
@@ -84,6 +85,9 @@ linters:
         broker:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker}/**"]
           deny: [{ pkg: caudal/internal/broker, desc: *down }]
+        quota:
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,quota}/**"]
+          deny: [{ pkg: caudal/internal/quota, desc: *down }]
         access:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,broker,access}/**"]
           deny: [{ pkg: caudal/internal/access, desc: *down }]

@@ -162,7 +162,7 @@ var Settings = []*Setting{
 	{
 		Name: "min.insync.replicas", Default: "1", BrokerName: "min.insync.replicas",
 		Values: between(Int, 1, math.MaxInt32),
-		Doc:    "The copies that must be in sync for a write with acks=all.",
+		Doc:    "The copies that must be in sync for a write.",
 		effect: number(func(c *TopicConfig) *int { return &c.MinInsyncReplicas }),
 	},
 	{
