@@ -16,8 +16,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// idleCheck is how often a reader that gets nothing asks after its server and topic.
-const idleCheck = time.Second
+const (
+	// idleCheck is how often a reader that gets nothing asks after its server and topic.
+	idleCheck = time.Second
+	// retryPause follows a poll of nothing but errors, which the client would repeat at once.
+	retryPause = 100 * time.Millisecond
+)
 
 // reader is the loop of a consume command.
 type reader struct {
@@ -28,14 +32,26 @@ type reader struct {
 	printed int64
 	contact time.Time // when the server last answered
 	finish  func()
+	// consumer is set before any of its callbacks runs.
+	consumer *kgo.Client
+	stuck    map[int32]obstacle
 
 	mu       sync.Mutex // the group's callbacks run on other goroutines
 	assigned []int32
 	next     map[int32]int64 // the offset after what needs no more reading
 }
 
+// obstacle is an offset that the server has failed to read since some time.
+type obstacle struct {
+	offset int64
+	since  time.Time
+}
+
 func newReader(c *client, topic string, s *consumeSettings, places []place) *reader {
-	r := &reader{consumeSettings: s, client: c, topic: topic, contact: time.Now(), places: make(map[int32]place), next: make(map[int32]int64)}
+	r := &reader{
+		consumeSettings: s, client: c, topic: topic, contact: time.Now(),
+		places: make(map[int32]place), next: make(map[int32]int64), stuck: make(map[int32]obstacle),
+	}
 	for _, at := range places {
 		r.places[at.partition] = at
 	}
@@ -50,34 +66,45 @@ func (r *reader) read(ctx context.Context, out *bufio.Writer, format func(io.Wri
 	if err != nil {
 		return err
 	}
-	defer r.close(consumer)
+	defer r.close()
 
 	for ctx.Err() == nil {
 		pollCtx, cancel := context.WithTimeout(ctx, idleCheck)
 		fetches := consumer.PollFetches(pollCtx)
 		cancel()
 		// Events come first: those that arrive beside an error are as good as any.
-		if err := r.handle(ctx, consumer, fetches, out, format); err != nil {
+		if err := r.handle(ctx, fetches, out, format); err != nil {
 			return err
 		}
 		consumer.AllowRebalance()
 		for _, failed := range fetches.Errors() {
-			if !passes(failed.Err) {
-				return topicError(r.topic, failed.Err)
+			if err := r.checkFailure(failed); err != nil {
+				return err
 			}
 		}
 		if fetches.NumRecords() > 0 {
 			r.contact = time.Now()
-		} else if err := r.checkIdle(ctx); err != nil {
+			continue
+		}
+		if err := r.checkIdle(ctx); err != nil {
 			return err
+		}
+		if errors.As(fetches.Err(), new(*kerr.Error)) {
+			time.Sleep(retryPause)
 		}
 	}
 	return nil
 }
 
+// OnNewClient implements kgo.HookNewClient.
+func (r *reader) OnNewClient(consumer *kgo.Client) { r.consumer = consumer }
+
 func (r *reader) options() []kgo.Opt {
-	// A transaction's marker may hold the last offset, and is needed to see the end.
-	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.FetchMaxBytes(16 << 20), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
+	options := []kgo.Opt{
+		kgo.KeepControlRecords(),       // a transaction's marker may hold the last offset, and is needed to see the end
+		kgo.KeepRetryableFetchErrors(), // damage is one, and would be retried in silence for ever
+		kgo.FetchMaxBytes(16 << 20), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.WithHooks(r),
+	}
 	if r.group != "" {
 		return append(options,
 			kgo.ConsumerGroup(r.group), kgo.ConsumeTopics(r.topic),
@@ -85,7 +112,11 @@ func (r *reader) options() []kgo.Opt {
 			// Eager balancers hand over a whole assignment, so its end is known.
 			kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer(), kgo.StickyBalancer()),
 			kgo.SessionTimeout(15*time.Second), kgo.HeartbeatInterval(time.Second),
-			kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) { r.assign(assigned[r.topic]) }),
+			kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
+				if len(assigned[r.topic]) == 0 { // startUncommitted takes any other assignment
+					r.assign(nil)
+				}
+			}),
 			kgo.AdjustFetchOffsetsFn(r.startUncommitted),
 		)
 	}
@@ -99,20 +130,29 @@ func (r *reader) options() []kgo.Opt {
 }
 
 // startUncommitted puts the command's own start where the group has no commit.
-func (r *reader) startUncommitted(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+// It commits that start: the next member would begin at a later end, and skip the events between.
+func (r *reader) startUncommitted(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	var beforeStarts []*kgo.Record
 	for partition, committed := range offsets[r.topic] {
 		offset := committed.EpochOffset().Offset
 		if offset < 0 {
 			offset = r.places[partition].offset // zero for a partition added since
 			offsets[r.topic][partition] = kgo.NewOffset().At(offset)
+			beforeStarts = append(beforeStarts, &kgo.Record{Topic: r.topic, Partition: partition, Offset: offset - 1, LeaderEpoch: -1})
 		}
 		r.advance(partition, offset)
 	}
+	if len(beforeStarts) > 0 {
+		if err := r.consumer.CommitRecords(ctx, beforeStarts...); err != nil {
+			return nil, fmt.Errorf("commit where group %q starts: %w", r.group, err)
+		}
+	}
+	r.assign(slices.Collect(maps.Keys(offsets[r.topic])))
 	return offsets, nil
 }
 
 // handle prints, and only then commits, the events of one poll.
-func (r *reader) handle(ctx context.Context, consumer *kgo.Client, fetches kgo.Fetches, out *bufio.Writer, format func(io.Writer, *kgo.Record) error) error {
+func (r *reader) handle(ctx context.Context, fetches kgo.Fetches, out *bufio.Writer, format func(io.Writer, *kgo.Record) error) error {
 	last := make(map[int32]*kgo.Record)
 	for event := range fetches.RecordsAll() {
 		if end := r.places[event.Partition].end; r.exitAtEnd && event.Offset >= end {
@@ -143,8 +183,28 @@ func (r *reader) handle(ctx context.Context, consumer *kgo.Client, fetches kgo.F
 	// What is printed gets committed even after Ctrl-C.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.client.timeout)
 	defer cancel()
-	if err := consumer.CommitRecords(ctx, slices.Collect(maps.Values(last))...); err != nil {
+	if err := r.consumer.CommitRecords(ctx, slices.Collect(maps.Values(last))...); err != nil {
 		return fmt.Errorf("the last events were printed but not committed, so group %q will get them again: %w", r.group, err)
+	}
+	return nil
+}
+
+// checkFailure bears with a storage error for a while, since a cluster mends a damaged copy.
+func (r *reader) checkFailure(failed kgo.FetchError) error {
+	if !passes(failed.Err) {
+		return topicError(r.topic, failed.Err)
+	}
+	if !errors.Is(failed.Err, kerr.KafkaStorageError) {
+		return nil
+	}
+	r.mu.Lock()
+	offset := r.next[failed.Partition]
+	r.mu.Unlock()
+	if at, known := r.stuck[failed.Partition]; !known || at.offset != offset {
+		r.stuck[failed.Partition] = obstacle{offset, time.Now()}
+	} else if time.Since(at.since) > r.client.timeout {
+		return fmt.Errorf("the server cannot read partition %d of topic %q at offset %d, and its log says why: %w",
+			failed.Partition, r.topic, offset, failed.Err)
 	}
 	return nil
 }
@@ -213,10 +273,10 @@ func (r *reader) finishAtEnd() {
 }
 
 // close leaves the group, but does not wait long for a server that is gone.
-func (r *reader) close(consumer *kgo.Client) {
-	consumer.AllowRebalance()
+func (r *reader) close() {
+	r.consumer.AllowRebalance()
 	closed := make(chan struct{})
-	go func() { consumer.Close(); close(closed) }()
+	go func() { r.consumer.Close(); close(closed) }()
 	select {
 	case <-closed:
 	case <-time.After(2 * idleCheck):
