@@ -117,7 +117,8 @@ func (c *client) resolve(ctx context.Context, topic string, p position) ([]place
 		if len(p.partitions) > 0 && !slices.Contains(p.partitions, partition) {
 			continue
 		}
-		at := place{partition, starts[partition].Offset, end.Offset, targets[partition].Offset}
+		// A time after the last event is given as the end at a later moment, which lies past newer events.
+		at := place{partition, starts[partition].Offset, end.Offset, min(targets[partition].Offset, end.Offset)}
 		if p.offset != nil {
 			at.offset = *p.offset
 		}
