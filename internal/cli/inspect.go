@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -57,7 +57,7 @@ type inspectedBatch struct {
 
 type inspector struct {
 	*globals
-	out              io.Writer
+	out              *bufio.Writer
 	topic            string
 	partition        int32
 	batches, records bool
@@ -72,7 +72,7 @@ func newInspectCommand(g *globals) *cobra.Command {
 			"The exit status is 1 if anything is damaged.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			in.out = cmd.OutOrStdout()
+			in.out = bufio.NewWriter(cmd.OutOrStdout())
 			return in.run(append(args, g.dataDir)[0])
 		},
 	}
@@ -108,13 +108,16 @@ func (in *inspector) run(dir string) error {
 	var damage []error
 	for _, topic := range topics {
 		found, err := in.inspectTopic(store, topic)
+		if err := in.out.Flush(); err != nil {
+			return err // the output's trouble, which must not pass for damage
+		}
 		report.Partitions, damage = append(report.Partitions, found...), append(damage, err)
 	}
 	if len(report.Partitions) == 0 {
 		return fmt.Errorf("%s holds no such topic or partition", dir)
 	}
 	if !in.batches && !in.records {
-		damage = append(damage, in.show(in.out, report, report.String()))
+		damage = append(damage, in.show(in.out, report, report.String()), in.out.Flush())
 	}
 	return errors.Join(damage...)
 }
