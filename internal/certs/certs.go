@@ -6,9 +6,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Identity is what a node presents to its clients. It is safe for concurrent use.
@@ -25,7 +29,7 @@ type Identity struct {
 
 // Load reads a supplied certificate chain and its key from PEM files.
 func Load(certFile, keyFile string) (*Identity, error) {
-	pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+	pair, err := loadPair(certFile, keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("load certificate %s with key %s: %w", certFile, keyFile, err)
 	}
@@ -42,6 +46,28 @@ func Load(certFile, keyFile string) (*Identity, error) {
 		trusted: pair.Leaf,
 		current: func() (*tls.Certificate, error) { return &pair, nil },
 	}, nil
+}
+
+func loadPair(certFile, keyFile string) (tls.Certificate, error) {
+	chain, err := ReadPEM(certFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := ReadPEM(keyFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(chain, key)
+}
+
+// ReadPEM reads a file that a person has saved. A byte order mark would hide its first block.
+func ReadPEM(name string) ([]byte, error) {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
 }
 
 func firstName(leaf *x509.Certificate) string {

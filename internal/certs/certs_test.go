@@ -13,6 +13,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
 	"caudal/internal/storage/vfs"
 )
 
@@ -152,4 +155,23 @@ func TestSuppliedCertificate(t *testing.T) {
 			t.Errorf("got %v for an expired certificate", err)
 		}
 	})
+}
+
+func TestSuppliedCertificateAsWindowsSavesIt(t *testing.T) {
+	disk := vfs.NewMem()
+	want := presented(t, openLocal(t, disk, "localhost"))
+	pair, err := vfs.ReadFile(disk, "/tls/"+serverFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, saved := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		data, err := saved.NewEncoder().Bytes(bytes.ReplaceAll(pair, []byte("\n"), []byte("\r\n")))
+		file := filepath.Join(t.TempDir(), "pair.pem")
+		if err := errors.Join(err, os.WriteFile(file, data, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if identity, err := Load(file, file); err != nil || !presented(t, identity).Equal(want) {
+			t.Errorf("%v: did not load the certificate; error %v", saved, err)
+		}
+	}
 }

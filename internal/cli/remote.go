@@ -2,22 +2,25 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
-	"os"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"caudal/internal/access"
+	"caudal/internal/certs"
 	"caudal/internal/endpoint/amqp"
 	"caudal/internal/node"
 )
+
+var errNoServer = errors.New("no server is running")
 
 // remote is how a client command finds its server.
 type remote struct {
@@ -77,7 +80,30 @@ func (r *remote) locate(cmd *cobra.Command) (server, error) {
 	case cmd.Flags().Changed("connection-string") || r.connectionString != "" && !dataDirFlag:
 		return r.locateByString()
 	}
-	return r.locateByFolder()
+	return r.awaitFolder(cmd.Context())
+}
+
+// awaitFolder gives a node a moment to start, so that a command can follow 'caudal serve &'.
+func (r *remote) awaitFolder(ctx context.Context) (server, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout/10)
+	defer cancel()
+	for {
+		s, err := r.locateByFolder()
+		// A stopped node leaves its addresses behind, and the next start may choose others.
+		if err == nil && isListening(ctx, s.kafka.address) || err != nil && !errors.Is(err, errNoServer) {
+			return s, err
+		}
+		select {
+		case <-ctx.Done():
+			return s, err
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func isListening(ctx context.Context, address string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	return err == nil && conn.Close() == nil
 }
 
 func (r *remote) locateByString() (s server, err error) {
@@ -130,7 +156,7 @@ func askPorts(door service, timeout time.Duration) (amqp.Ports, error) {
 func (r *remote) locateByFolder() (server, error) {
 	info, err := node.ReadInfo(r.dataDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return server{}, fmt.Errorf("no server is running on data folder %s: start one with 'caudal serve', or name another with --data-dir or --connection-string", r.dataDir)
+		return server{}, fmt.Errorf("%w on data folder %s: start one with 'caudal serve', or name another with --data-dir or --connection-string", errNoServer, r.dataDir)
 	}
 	if err != nil {
 		return server{}, err
@@ -166,7 +192,7 @@ func trust(caFile, serverName string) (*tls.Config, error) {
 	if caFile == "" {
 		return config, nil
 	}
-	data, err := os.ReadFile(caFile)
+	data, err := certs.ReadPEM(caFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the CA file: %w", err)
 	}
