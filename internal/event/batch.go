@@ -11,7 +11,7 @@ import (
 // property also has its text. It may grow to this many times the limit on messages.
 const maxGrowth = 4
 
-// Batcher packs messages into record batches, one batch at a time.
+// Batcher packs messages into one record batch.
 type Batcher struct {
 	packer    Packer
 	builder   record.Builder
@@ -22,11 +22,10 @@ type Batcher struct {
 // Room is about how many bytes the batch for messages of that size takes.
 func Room(size int) int { return size + size/16 + 2*record.HeaderSize }
 
-// Start begins a batch for size bytes of messages, which a topic has allowed by
+// NewBatcher begins a batch for size bytes of messages, which a topic has allowed by
 // its limit. The events get the timestamp.
-func (b *Batcher) Start(azure bool, size, limit int, timestamp int64) {
-	b.packer.Azure, b.timestamp, b.maxBytes = azure, timestamp, maxGrowth*Room(limit)
-	b.builder = record.NewBuilder(memory.Get(Room(size)))
+func NewBatcher(azure bool, size, limit int, timestamp int64) *Batcher {
+	return &Batcher{Packer{Azure: azure}, record.NewBuilder(memory.Get(Room(size))), timestamp, maxGrowth * Room(limit)}
 }
 
 // Add copies a message into the batch. batchKey, unless nil, is the key of one that names none.
@@ -43,7 +42,4 @@ func (b *Batcher) Add(m *Message, batchKey []byte) error {
 }
 
 // Batch hands over the batch, which needs an event. memory.Put may take it afterwards.
-func (b *Batcher) Batch() record.Batch {
-	clear(b.packer.headers) // They refer to the messages.
-	return b.builder.Batch()
-}
+func (b *Batcher) Batch() record.Batch { return b.builder.Batch() }

@@ -7,6 +7,7 @@ import (
 
 	"caudal/internal/endpoint/amqp/frame"
 	"caudal/internal/event/amqptype"
+	"caudal/internal/peer"
 )
 
 func (s *session) attach(f *frame.Frame) error {
@@ -21,7 +22,7 @@ func (s *session) attach(f *frame.Frame) error {
 		}
 		c.forget(old) // The client has not answered the server's detach.
 	}
-	switch limit := c.limit(maxLinks, maxStrangers); {
+	switch limit := c.limit(maxLinks, maxStrangerLinks); {
 	case err != nil:
 		return err
 	case c.links >= limit:
@@ -80,7 +81,10 @@ func (l *link) run(ctx context.Context, asked *frame.Attach) {
 		l.hub = hub
 		c.mu.Unlock()
 		l.auth.CompareAndSwap(nil, auth) // unless the token has been renewed meanwhile
-		err = hub.CheckPartition(max(l.address.partition, 0))
+		if hub.CheckPartition(max(l.address.partition, 0)) != nil {
+			// This node may be behind. The broker makes sure before it refuses.
+			_, err = l.lookup(opening, peer.AskSize, 0)
+		}
 	}
 	if err == nil && l.own.Receiver {
 		err = l.openSender(opening, asked)

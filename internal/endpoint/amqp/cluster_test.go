@@ -41,6 +41,17 @@ func TestOwnerLevelsHoldAcrossNodes(t *testing.T) {
 	})
 }
 
+// SDKs give up on a missing partition, which another node may just have added.
+func TestNodeThatMayBeBehindDeniesNoPartition(t *testing.T) {
+	t.Parallel()
+	nodes, leader, c := startThree(t)
+	_, err := c[0].sender("orders/Partitions/2", nil)
+	c[0].refused(err, "com.microsoft:argument-out-of-range")
+	nodes.Isolate(leader)
+	_, err = c[0].sender("orders/Partitions/2", nil)
+	c[0].refused(err, "com.microsoft:timeout")
+}
+
 func TestLinksOutliveTheirLeader(t *testing.T) {
 	for name, lose := range map[string]func(*nodetest.Cluster, *nodetest.Node){
 		"stopped": func(_ *nodetest.Cluster, n *nodetest.Node) { n.Stop() },

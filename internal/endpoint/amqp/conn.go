@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"caudal/internal/endpoint/amqp/frame"
-	"caudal/internal/event"
 	"caudal/internal/memory"
 )
 
@@ -35,7 +34,6 @@ type conn struct {
 	// These belong to the goroutine that reads.
 	in         *bufio.Reader
 	frame      frame.Frame
-	batcher    event.Batcher
 	assembling int // bytes
 
 	mu sync.Mutex
@@ -74,9 +72,11 @@ func (c *conn) serve() {
 			err = c.handle(&c.frame)
 		}
 	}
+	var links []*link
 	for _, s := range c.sessions {
-		c.forget(s.allLinks()...)
+		links = append(links, s.allLinks()...)
 	}
+	c.forget(links...) // together, since each may wait for a leader
 	if errors.Is(err, errPeerClosed) {
 		err = nil
 	}
@@ -142,7 +142,7 @@ func (c *conn) handle(f *frame.Frame) error {
 
 // keepsUp is false while the disk or the client is so far behind that reading must wait.
 func (c *conn) keepsUp() bool {
-	return c.publishing < maxPublishing && c.publishingBytes <= maxPublishingBytes && len(c.out) <= maxUnwrittenBytes
+	return c.publishing < maxPublishing && c.publishingBytes <= maxPublishingBytes && len(c.out) <= c.limit(maxUnwrittenBytes, maxStrangerBytes)
 }
 
 // await returns once the writer has made a condition true, or the socket is dropped.

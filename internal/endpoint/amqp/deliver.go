@@ -33,7 +33,7 @@ func (r *receiver) deliver(ctx context.Context, read *peer.Read) error {
 	data := memory.Get(read.Events.Len())
 	defer memory.Put(data)
 	if err := read.Events.Fill(data, 0); err != nil {
-		if answer, _ := r.lookup(ctx, peer.AskStart, 0); answer.Status.Start > r.next {
+		if answer, _ := r.link.lookup(ctx, peer.AskStart, 0); answer.Status.Start > r.next {
 			return partition.ErrOutOfRange // Its segment was deleted under the read.
 		}
 		return err
@@ -65,12 +65,12 @@ func (r *receiver) deliverBatch(ctx context.Context, batch record.Batch, giveUp 
 		switch {
 		case err != nil:
 			return err
-		case r.midway && rec.Offset > r.next:
-			return fmt.Errorf("%w: event %d expired while it was being sent", errPassing, r.next)
 		case rec.Offset < r.next || rec.Timestamp < r.notBefore:
 			continue
+		case r.midway && rec.Offset != r.begun:
+			return fmt.Errorf("%w: event %d expired while it was being sent", errPassing, r.begun)
 		}
-		r.next, r.notBefore = rec.Offset, anyTime
+		r.next, r.begun, r.notBefore = rec.Offset, rec.Offset, anyTime
 		r.message = r.unpacker.Append(r.message[:0], &rec, amqptype.Value(r.deliveryAnnotations))
 		if err := r.send(ctx, giveUp); err != nil {
 			return err

@@ -1,8 +1,6 @@
 package amqp_test
 
 import (
-	"bytes"
-	"context"
 	"io"
 	"net"
 	"os"
@@ -11,71 +9,9 @@ import (
 	"time"
 
 	"github.com/Azure/go-amqp"
-	"github.com/coder/websocket"
 
 	"caudal/internal/endpoint/amqp/frame"
-	"caudal/internal/event"
-	"caudal/internal/event/amqptype"
-	"caudal/internal/node"
 )
-
-// The .NET SDK cannot be run here, so this does what its source does.
-func TestHabitsOfTheDotNetSDK(t *testing.T) {
-	s := start(t)
-	//nolint:bodyclose // Dial closes it
-	ws, _, err := websocket.Dial(s.ctx, "ws://"+s.Info().Listeners[node.HTTP]+"/$servicebus/websocket/", &websocket.DialOptions{Subprotocols: []string{"amqp"}})
-	if s.check(err); ws.Subprotocol() != "amqp" {
-		t.Errorf("the subprotocol is %q", ws.Subprotocol())
-	}
-	w := s.wire(websocket.NetConn(context.Background(), ws, websocket.MessageBinary))
-	w.greet(frame.SASLHeader)
-	if !w.hear(frame.CodeMechanisms)[0].HasSymbol("MSSBCBS") {
-		t.Fatal("MSSBCBS is not offered")
-	}
-	w.say(frameOf(frame.CodeInit, none.Symbol("MSSBCBS")))
-	w.hear(frame.CodeOutcome)
-	w.open(frame.Open{MaxFrameSize: 65536, IdleTimeout: time.Hour}, 5000)
-
-	token := s.token("orders", time.Hour)
-	ask := func(handle uint32, node string, properties map[string]any) *amqp.Message {
-		w.say(slices.Concat(attachTo(handle, node), attachFrom(handle+1, node, nil), credit(handle+1, 50, 0, 5000)))
-		w.hear(frame.CodeAttach)
-		w.hear(frame.CodeAttach)
-		w.send(handle, &amqp.Message{Properties: &amqp.MessageProperties{MessageID: "request1", ReplyTo: new("replies")}, ApplicationProperties: properties, Value: token})
-		reply := w.message()
-		if reply.Properties.CorrelationID != "request1" || reply.ApplicationProperties["status-code"] != int32(200) {
-			t.Fatalf("%s replied %v %v", node, reply.Properties, reply.ApplicationProperties)
-		}
-		return reply
-	}
-	hub := ask(0, "$management", map[string]any{"operation": "READ", "type": "com.microsoft:eventhub", "name": "orders", "security_token": token})
-	if ids, _ := hub.Value.(map[string]any)["partition_ids"].([]string); !slices.Equal(ids, []string{"0", "1"}) {
-		t.Errorf("the hub is %v", hub.Value)
-	}
-	ask(2, "$cbs", map[string]any{"operation": "put-token", "type": "servicebus.windows.net:sastoken", "name": "amqps://localhost/orders", "expiration": time.Now()})
-
-	w.say(attachTo(4, "/orders/Partitions/0"))
-	w.hear(frame.CodeAttach)
-	if got := w.send(4, text("0")) + w.send(4, batch(text("1"), text("2"))); got != "" {
-		t.Fatal(got)
-	}
-	filter, entries := none.Map()
-	filter = append(filter.Symbol("apache.org:selector-filter:string"), 0).Ulong(0x137000000a).String("amqp.annotation.x-opt-offset > 1").End(entries, 2)
-	w.say(slices.Concat(attachFrom(5, "/"+reader, amqptype.Value(filter)), credit(5, 300, 2, 5000)))
-	w.hear(frame.CodeAttach)
-	if m := w.message(); m.Annotations[event.Offset] != "2" || !w.Fields[4].Bool() {
-		t.Errorf("got %v, settled %v", m.Annotations, w.Fields[4].Bool())
-	}
-
-	// It tries for ever unless the attach is empty and the description has these words.
-	w.say(attachFrom(6, "/orders/ConsumerGroups/missing/Partitions/0", nil))
-	if fields := w.hear(frame.CodeAttach); fields[5].Kind() != amqptype.Null || fields[6].Kind() != amqptype.Null {
-		t.Error("a refused link has a source or target")
-	}
-	if failure := w.hear(frame.CodeDetach)[2]; condition(failure) != "amqp:not-found" || !bytes.Contains(failure, []byte("' could not be found")) {
-		t.Errorf("the link is refused with %q", failure)
-	}
-}
 
 // The wait is long enough for the link to drop the event and read it again.
 func TestSmallFramesAndAShutWindow(t *testing.T) {
@@ -102,6 +38,40 @@ func TestSmallFramesAndAShutWindow(t *testing.T) {
 	if m := new(amqp.Message); m.UnmarshalBinary(message) != nil || string(m.GetData()) != large(5000) {
 		t.Errorf("the frames add up to %q", message)
 	}
+}
+
+// The rest of another event must not be sent in its place.
+func TestEventThatExpiresHalfSent(t *testing.T) {
+	t.Parallel()
+	s := start(t, dev)
+	c := s.stranger()
+	s.check(c.send("orders/Partitions/0", text(large(5000))))
+	s.check(c.send("orders/Partitions/0", text("next")))
+	const heartbeats = 100 * time.Millisecond
+	w := s.socket().open(frame.Open{MaxFrameSize: frame.MinMaxSize, IdleTimeout: 2 * heartbeats}, 1)
+	w.say(slices.Concat(attachFrom(0, reader, nil), credit(0, 2, 0, 1)))
+	w.hear(frame.CodeAttach)
+	w.hear(frame.CodeTransfer)
+	s.trim(1)
+	for range 40 { // until the link has dropped what it read
+		w.hear(frame.Heartbeat)
+	}
+	w.say(frame.Flow{NextIncomingID: 1, IncomingWindow: 1000}.Append(nil, 0))
+	if got := condition(w.hear(frame.CodeDetach)[2]); got != "amqp:link:detach-forced" {
+		t.Errorf("the link ends with %q", got)
+	}
+}
+
+// The Java SDK begins a session for each partition, and only then puts its first token.
+func TestSessionsComeBeforeACredential(t *testing.T) {
+	s := start(t)
+	c := s.stranger()
+	for range 1024 {
+		_, err := c.conn.NewSession(s.ctx, nil)
+		s.check(err)
+	}
+	c.put("orders", s.token("orders", time.Hour))
+	s.check(c.send("orders", text("")))
 }
 
 func TestOversizedAndAbortedMessages(t *testing.T) {

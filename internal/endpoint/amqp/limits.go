@@ -12,8 +12,10 @@ const (
 	maxSessions = 5000
 	maxLinks    = 5000
 	maxTokens   = 2 * maxLinks
-	// maxStrangers replaces the limits on sessions and links until a credential has been shown.
-	maxStrangers = 16
+	// These hold until a credential has been shown. The Java SDK begins a session
+	// for each partition that it is asked for, and only then puts a token.
+	maxStrangerSessions = 2000
+	maxStrangerLinks    = 16
 	// Reading waits while this many messages are not yet durable, or requests not yet answered.
 	maxPublishing = 256
 	maxRequests   = 64
@@ -29,10 +31,11 @@ const (
 	maxQueuedBytes  = 256 << 10
 	// Messages that have begun and not ended may hold this much.
 	maxAssemblingBytes = 128 << 20
-	maxStrangerBytes   = 2 * maxRequestBytes
 	// Reading waits while this much is not yet durable, or not yet written to the socket.
 	maxPublishingBytes = 16 << 20
 	maxUnwrittenBytes  = 1 << 20
+	// maxStrangerBytes replaces each limit on queued, unfinished and unwritten bytes until a credential has been shown.
+	maxStrangerBytes = 2 * maxRequestBytes
 
 	inputBytes  = 4 << 10
 	outputBytes = 256 << 10

@@ -61,8 +61,7 @@ func parseSelector(text string) (position, error) {
 	return position{}, fmt.Errorf("%w: the filter %.100q is not like amqp.annotation.x-opt-offset > '5'", errArgument, text)
 }
 
-func (r *receiver) lookup(ctx context.Context, ask peer.Ask, timestamp int64) (peer.Answer, error) {
-	l := r.link
+func (l *link) lookup(ctx context.Context, ask peer.Ask, timestamp int64) (peer.Answer, error) {
 	queries := []peer.Query{{Topic: l.ref(), Partition: l.address.partition, Epoch: record.NoEpoch, Ask: ask, Timestamp: timestamp}}
 	l.auth.Load().Lookup(ctx, queries)
 	return queries[0].Answer, queries[0].Err
@@ -74,7 +73,7 @@ func (r *receiver) seek(ctx context.Context, p position) error {
 	if p.byTime {
 		ask = peer.AskTime
 	}
-	answer, err := r.lookup(ctx, ask, max(p.from, 0))
+	answer, err := r.link.lookup(ctx, ask, max(p.from, 0))
 	switch log := answer.Status; {
 	case err != nil:
 		return err

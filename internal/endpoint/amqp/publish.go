@@ -69,12 +69,12 @@ func (l *link) publish(d delivery, message []byte) error {
 
 func (p *publication) start(hub *cluster.Topic, message []byte) error {
 	l, c := p.link, p.link.session.conn
-	c.batcher.Start(hub.Config.AzureInterop, len(message), broker.MaxMessageSize(hub), time.Now().UnixMilli())
-	first, key, err := l.pack(p.delivery.format, message)
+	batcher := event.NewBatcher(hub.Config.AzureInterop, len(message), broker.MaxMessageSize(hub), time.Now().UnixMilli())
+	first, key, err := l.pack(batcher, p.delivery.format, message)
 	if err != nil {
 		return err
 	}
-	p.Batch, p.Append.Done = c.batcher.Batch(), p
+	p.Batch, p.Append.Done = batcher.Batch(), p
 	if l.producer != nil {
 		if err := l.producer.stamp(p.Batch, first); err != nil {
 			return err
@@ -110,9 +110,9 @@ func (c *conn) countPublishing(messages, bytes int) {
 	c.publishingBytes += bytes
 }
 
-// pack adds a message's events to the connection's batch. It returns the first
+// pack adds a message's events to a batch. It returns the first
 // one's annotations, and the key that places them all.
-func (l *link) pack(format uint32, message []byte) (first amqptype.Value, key []byte, err error) {
+func (l *link) pack(batcher *event.Batcher, format uint32, message []byte) (first amqptype.Value, key []byte, err error) {
 	outer, err := event.Parse(message)
 	if err != nil {
 		return nil, nil, err
@@ -120,7 +120,6 @@ func (l *link) pack(format uint32, message []byte) (first amqptype.Value, key []
 	if key, err = l.keyOf(&outer); err != nil {
 		return nil, nil, err
 	}
-	batcher := &l.session.conn.batcher
 	switch {
 	case format == 0:
 		return outer.Annotations, key, batcher.Add(&outer, key)

@@ -84,6 +84,16 @@ func TestCreditAndDrain(t *testing.T) {
 	drain(1, "5")
 }
 
+// The Python SDK keeps every tag for as long as its link lasts.
+func TestEventsShareOneDeliveryTag(t *testing.T) {
+	c := start(t).root()
+	c.check(c.send("orders/Partitions/0", batch(text("0"), text("1"))))
+	receiver := must(c.receiver(reader, nil))
+	if a, b := c.expect(receiver, "0").DeliveryTag, c.expect(receiver, "1").DeliveryTag; string(a) != string(b) {
+		t.Errorf("the tags are % x and % x", a, b)
+	}
+}
+
 func TestReaderThatRetentionOvertakesGoesOn(t *testing.T) {
 	s := start(t)
 	c := s.root()

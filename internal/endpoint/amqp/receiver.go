@@ -30,8 +30,9 @@ type receiver struct {
 	next record.Offset
 	// notBefore holds events back until one has this time.
 	notBefore int64
-	// midway says that the client has a part of the event at next.
+	// midway says that the client has a part of the event at begun.
 	midway bool
+	begun  record.Offset
 
 	fetch    peer.Fetch
 	lease    memory.Lease
@@ -95,7 +96,7 @@ func (r *receiver) run(ctx context.Context) error {
 		}
 		auth := r.link.auth.Load()
 		err := r.step(ctx)
-		r.fetch.Reads[0], r.message = peer.Read{}, nil
+		r.fetch.Reads[0], r.message, r.unpacker = peer.Read{}, nil, event.Unpacker{Azure: r.unpacker.Azure}
 		r.lease.Shrink(0)
 		r.link.session.conn.flush()
 		switch {

@@ -84,7 +84,7 @@ func (q *request) serve(handle func(context.Context) (amqptype.Encoder, error)) 
 	defer c.mu.Unlock()
 	switch l := q.replyLink(); {
 	case l == nil:
-	case c.queuedBytes > maxQueuedBytes:
+	case c.queuedBytes > c.limit(maxQueuedBytes, maxStrangerBytes):
 		c.close(fmt.Errorf("%w: it gives no credit for the replies to its requests", errLimit))
 	default:
 		// The Go SDK may ask before it gives credit for the reply.

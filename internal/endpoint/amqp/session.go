@@ -24,7 +24,7 @@ type session struct {
 
 func (c *conn) begin(f *frame.Frame) error {
 	begin, err := f.Begin()
-	switch limit := c.limit(maxSessions, maxStrangers); {
+	switch limit := c.limit(maxSessions, maxStrangerSessions); {
 	case err != nil:
 		return err
 	case c.sessions[f.Channel] != nil:

@@ -32,13 +32,16 @@ func (s *server) wire(conn net.Conn) *wire {
 
 func (s *server) socket() *wire { return s.wire(must(net.Dial("tcp", s.Info().Listeners[node.AMQP]))) }
 
-func frameOf(code frame.Code, fields amqptype.Encoder, payload ...byte) []byte {
-	count := 0
-	for field, rest := amqptype.Next(fields); field != nil; field, rest = amqptype.Next(rest) {
+func countOf(values amqptype.Encoder) (count int) {
+	for value, rest := amqptype.Next(values); value != nil; value, rest = amqptype.Next(rest) {
 		count++
 	}
+	return count
+}
+
+func frameOf(code frame.Code, fields amqptype.Encoder, payload ...byte) []byte {
 	e, b := frame.Start(nil, 0, code)
-	return append(b.Finish(append(e, fields...), count, len(payload)), payload...)
+	return append(b.Finish(append(e, fields...), countOf(fields), len(payload)), payload...)
 }
 
 func (w *wire) say(data []byte) { must(w.Write(data)) }
@@ -52,11 +55,11 @@ func (w *wire) greet(header string) {
 	}
 }
 
-// hear returns the fields of the next frame, which must have the code. It passes over flows.
+// hear returns the fields of the next frame, which must have the code. It passes over flows and heartbeats.
 func (w *wire) hear(code frame.Code) *[14]amqptype.Value {
 	w.t.Helper()
 	for w.check(w.Frame.Read(w.Conn)); w.Code != code; w.check(w.Frame.Read(w.Conn)) {
-		if w.Code != frame.CodeFlow {
+		if w.Code != frame.CodeFlow && w.Code != frame.Heartbeat {
 			w.t.Fatalf("got frame 0x%x %q, want 0x%x", w.Code, w.Fields, code)
 		}
 	}

@@ -61,7 +61,11 @@ func readBatch(_ http.Header, body []byte, add func(*sent) error) error {
 	}
 	for i := 0; decoder.More(); i++ {
 		var e sent
+		start := decoder.InputOffset()
 		err := decoder.Decode(&e)
+		if err == nil && e.Body == nil {
+			err = checkMembers(bytes.TrimLeft(body[start:decoder.InputOffset()], ", \t\r\n"))
+		}
 		if err == nil {
 			err = e.decodeBody()
 		}
@@ -71,6 +75,18 @@ func readBatch(_ http.Header, body []byte, add func(*sent) error) error {
 		if err := add(&e); err != nil {
 			return fmt.Errorf("event %d of the batch: %w", i, err)
 		}
+	}
+	return nil
+}
+
+// checkMembers is for an event without a body. One with members of its own is
+// most likely the sender's data, which would be lost.
+func checkMembers(object []byte) error {
+	var known struct{ IsBodyBase64, BrokerProperties, UserProperties json.RawMessage }
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&known); err != nil {
+		return fmt.Errorf("its content belongs in the member Body: %.200s", err.Error())
 	}
 	return nil
 }

@@ -1,13 +1,11 @@
 package send
 
 import (
-	"context"
 	"fmt"
 
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/event"
-	"caudal/internal/partition"
 )
 
 const anyPartition = -1
@@ -46,39 +44,19 @@ func (p *packing) add(e *sent) error {
 		p.batches = map[int32]*event.Batcher{}
 	}
 	if p.batches[p.last] == nil {
-		p.batches[p.last] = new(event.Batcher)
-		p.batches[p.last].Start(p.hub.Config.AzureInterop, p.size, broker.MaxMessageSize(p.hub), p.now)
+		p.batches[p.last] = event.NewBatcher(p.hub.Config.AzureInterop, p.size, broker.MaxMessageSize(p.hub), p.now)
 		p.size = 0 // Most requests fill one batch, and the others grow as they must.
 	}
 	return p.batches[p.last].Add(e.message(), key)
 }
 
-// finished is told of each append.
-type finished chan struct{}
-
-func (f finished) Done() { f <- struct{}{} }
-
-// publish returns once every batch is durable, or one has failed.
-func (p *packing) publish(ctx context.Context, session *broker.Session) error {
-	done := make(finished, len(p.batches))
-	var appends []*partition.Append
+// publish starts to append the batches.
+func (p *packing) publish(session *broker.Session, f *flight) error {
 	for index, batcher := range p.batches {
-		a := &partition.Append{Batch: batcher.Batch(), Done: done}
+		a := f.add(batcher.Batch())
 		if err := session.Publish(broker.TopicRef{ID: p.hub.ID}, index, a); err != nil {
+			f.Done()
 			return err
-		}
-		appends = append(appends, a)
-	}
-	for range appends {
-		select {
-		case <-done:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	for _, a := range appends {
-		if a.Err != nil {
-			return a.Err
 		}
 	}
 	return nil

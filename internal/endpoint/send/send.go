@@ -3,12 +3,15 @@
 package send
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"mime"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -47,32 +50,37 @@ type Handler struct {
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
-	if err := h.send(ctx, r); err != nil {
+	f := newFlight(h.Budget)
+	err := h.send(ctx, r, f)
+	if err = cmp.Or(err, f.wait(ctx)); err != nil {
 		h.fail(w, r, err)
 		return
 	}
 	w.WriteHeader(http.StatusCreated)
 }
 
-func (h *Handler) login(r *http.Request) (*broker.Session, error) {
-	if token := r.Header.Get("Authorization"); token != "" {
+func (h *Handler) login(r *http.Request) (session *broker.Session, err error) {
+	token := r.Header.Get("Authorization")
+	switch {
+	case token == "":
+		session, err = h.Broker.Anonymous()
+	case strings.Count(r.URL.Path, "/") != strings.Count(r.URL.EscapedPath(), "/"):
 		// A token for the publisher "a" must not open one that is named "a/b".
-		if strings.Count(r.URL.Path, "/") != strings.Count(r.URL.EscapedPath(), "/") {
-			return nil, fmt.Errorf("%w: a name in the path has a slash", errRequest)
+		err = fmt.Errorf("%w: a name in the path has a slash", errRequest)
+	default:
+		session, err = h.Broker.LoginEntity(token, access.EntityAt(r.URL.Path))
+	}
+	// Any web page knows the emulator's key, so from a browser that is as good as none.
+	if err == nil && session.Unproven() && (token == "" || r.Header.Get("Origin") != "") {
+		if err := h.Own(r); err != nil {
+			return nil, fmt.Errorf("%w: %w", access.ErrBadCredential, err)
 		}
-		return h.Broker.LoginEntity(token, access.EntityAt(r.URL.Path))
 	}
-	session, err := h.Broker.Anonymous()
-	if err != nil {
-		return nil, err
-	}
-	if err := h.Own(r); err != nil {
-		return nil, fmt.Errorf("%w: %w", access.ErrBadCredential, err)
-	}
-	return session, nil
+	return session, err
 }
 
-func (h *Handler) send(ctx context.Context, r *http.Request) error {
+// send starts to append a request's events.
+func (h *Handler) send(ctx context.Context, r *http.Request, f *flight) error {
 	session, err := h.login(r)
 	if err != nil {
 		return err
@@ -88,9 +96,7 @@ func (h *Handler) send(ctx context.Context, r *http.Request) error {
 		}
 	}
 
-	lease := h.Budget.Lease()
-	defer lease.Shrink(0)
-	body, err := readBody(ctx, r, broker.MaxMessageSize(hub), &lease)
+	body, err := readBody(ctx, r, broker.MaxMessageSize(hub), &f.lease)
 	if err != nil {
 		return err
 	}
@@ -102,7 +108,7 @@ func (h *Handler) send(ctx context.Context, r *http.Request) error {
 	if err := read(r.Header, body, p.add); err != nil {
 		return err
 	}
-	return p.publish(ctx, session)
+	return p.publish(session, f)
 }
 
 func readBody(ctx context.Context, r *http.Request, limit int, lease *memory.Lease) ([]byte, error) {
@@ -118,6 +124,8 @@ func readBody(ctx context.Context, r *http.Request, limit int, lease *memory.Lea
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
 	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded): // The wait for memory counts towards that time.
+		return nil, fmt.Errorf("the body was not read in time: %w", context.DeadlineExceeded)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", errRequest, err)
 	case len(body) > limit:

@@ -53,6 +53,7 @@ func (s *server) post(want int, path, body string, headers ...string) {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Add(headers[i], headers[i+1])
 	}
+	request.Host = request.Header.Get("Host")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		s.t.Fatal(err)
@@ -85,7 +86,7 @@ func TestEventsReachAMQPAndKafka(t *testing.T) {
 		"Content-Type", "application/atom+xml;type=entry;charset=utf-8", "BrokerProperties", `{"PartitionKey":"131","MessageId":"m1","TimeToLive":5}`,
 		"Text", "a b", "Quoted", `"12"`, "Int", "12", "Long", "3000000000", "Double", "0.5", "Flag", "true", "Zip", "007", "Id", "12345678901234567890123")
 	s.post(201, "/ORDERS/Partitions/0/messages", "\uFEFF[\r\n"+`{"Body":"é\n","UserProperties":{"myName":"1","n":1,"nothing":null,"list":[1]}},
-		{"body":"/w==","isBodyBase64":true}, {"Body":{"a": 1}}, {}]`, "Content-Type", batchType, "Ignored", "1")
+		{"body":"/w==","isBodyBase64":true}, {"Body":{"a": 1},"Other":1}, {"userProperties":{}}]`, "Content-Type", batchType, "Ignored", "1")
 	s.post(201, "/orders/publishers/131/messages", "")
 
 	conn := must(amqp.Dial(s.ctx, "amqp://"+s.Info().Listeners[node.AMQP], nil))
@@ -141,6 +142,11 @@ func TestRefusalsStoreNothing(t *testing.T) {
 		s.post(401, "/orders/messages", "", "Authorization", token)
 	}
 	s.post(401, "/orders/messages", "", "Origin", "https://page.example")
+	// A page that has pointed its own name at the node also knows the emulator's key.
+	emulator := access.SignSAS("localhost", cluster.RootRule, access.EmulatorKey, hour)
+	s.post(401, "/orders/messages", "", "Host", "page.example", "Origin", "http://page.example", "Authorization", emulator)
+	s.post(404, "/missing/messages", "", "Host", "container.example", "Authorization", emulator)
+	s.post(404, "/missing/messages", "", "Origin", "https://page.example", "Authorization", key.Token(hour))
 	s.post(401, "/orders/publishers/77/messages", "", "Authorization", till)
 	s.post(400, "/orders/publishers/7%2F7/messages", "", "Authorization", till)
 	s.post(400, "/orders/publishers/7/messages", "", "Authorization", till, "BrokerProperties", `{"PartitionKey":"8"}`)
@@ -148,7 +154,9 @@ func TestRefusalsStoreNothing(t *testing.T) {
 	s.post(404, "/missing/messages", "")
 	s.post(404, "/orders/partitions/2/messages", "")
 	s.post(413, "/orders/messages", strings.Repeat("x", 1<<20+1))
-	for _, batch := range []string{"", "[]", "{}", "[{},", "[{},1]", "[{}]x", "[{\"Body\":\"\xff\"}]", `[{},{"Body":"!","IsBodyBase64":true}]`} {
+	for _, batch := range []string{
+		"", "[]", "{}", "[{},", "[{},1]", "[{}]x", "[{\"Body\":\"\xff\"}]", `[{},{"Body":"!","IsBodyBase64":true}]`, `[{"temperature":37}]`,
+	} {
 		s.post(400, "/orders/messages", batch, "Content-Type", batchType)
 	}
 	s.holds(0, 0)

@@ -1,7 +1,6 @@
 package frame
 
 import (
-	"encoding/binary"
 	"math"
 
 	"caudal/internal/event/amqptype"
@@ -99,8 +98,8 @@ const TransferOverhead = 48
 
 // Append appends TransferOverhead bytes, which payload more must follow.
 func (t Transfer) Append(e amqptype.Encoder, channel uint16, payload int) amqptype.Encoder {
+	// Settled deliveries may share a tag, and the Python SDK remembers each tag that it has seen.
 	var tag [4]byte
-	binary.BigEndian.PutUint32(tag[:], t.DeliveryID)
 	e, b := Start(e, channel, CodeTransfer)
 	e = e.Uint(t.Handle).Uint(t.DeliveryID).Binary(tag[:]).Uint(t.Format).Bool(t.Settled).Bool(t.More)
 	return b.Finish(e.Nulls(2).Bool(false).Bool(t.Aborted).Bool(false), 11, payload)
