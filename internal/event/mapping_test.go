@@ -179,6 +179,10 @@ func TestKafkaRecordsReachAMQP(t *testing.T) {
 			azure: true, Record: record.Record{Key: []byte("k"), Headers: []record.Header{h("plain", "hi"), h("encoded", "\xa1\x02hi")}},
 			annotations: amqp.Annotations{KafkaKey: []byte("k")}, properties: properties{"plain": []byte("hi"), "encoded": "hi"},
 		},
+		"words that spell AMQP values": {
+			azure: true, Record: record.Record{Headers: []record.Header{h("bool", "A"), h("ubyte", "P1"), h("char", "start"), h("decimal", "trace")}},
+			properties: properties{"bool": []byte("A"), "ubyte": []byte("P1"), "char": []byte("start"), "decimal": []byte("trace")},
+		},
 	} {
 		want := &amqp.Message{Annotations: c.annotations, ApplicationProperties: c.properties, Data: [][]byte{append([]byte{}, c.Value...)}}
 		if got := unpack(t, c.azure, c.Record); !reflect.DeepEqual(got, want) {
@@ -190,6 +194,11 @@ func TestKafkaRecordsReachAMQP(t *testing.T) {
 func TestAzuresOwnMapping(t *testing.T) {
 	r := pack(t, true, encode(t, &amqp.Message{Annotations: amqp.Annotations{PartitionKey: "k"}, ApplicationProperties: map[string]any{"p": "hi"}, Data: [][]byte{{1}}}))
 	want := record.Record{Value: []byte{1}, Headers: []record.Header{{Key: "p", Value: []byte("\xa1\x02hi")}, {Key: PartitionKey, Value: []byte("\xa1\x01k")}}}
+	if !reflect.DeepEqual(r, want) {
+		t.Errorf("got %q %q", r.Key, r.Headers)
+	}
+	r = pack(t, true, encode(t, &amqp.Message{ApplicationProperties: map[string]any{"n": true}, Data: [][]byte{{1}}}))
+	want.Headers = []record.Header{{Key: "n", Value: []byte("A")}, {Key: ReservedHeader, Value: []byte("\x01\x04\xd1\x00\x00\x00\x08\x00\x00\x00\x02\xa1\x01n\x40")}}
 	if !reflect.DeepEqual(r, want) {
 		t.Errorf("got %q %q", r.Key, r.Headers)
 	}

@@ -113,10 +113,10 @@ func (p *Packer) packProperties(properties amqptype.Value) (shadowed bool, err e
 			h := record.Header{Key: key.Text(), Value: p.headerValue(value)}
 			p.headers, shadowed = append(p.headers, h), shadowed || h.Key == ReservedHeader
 			switch {
-			case p.Azure && h.Key != PartitionKey || !p.Azure && isPlain(value):
+			case p.Azure && h.Key != PartitionKey && value.Kind() == amqptype.String || !p.Azure && isPlain(value):
 				continue
 			case p.Azure:
-				p.extras = p.extras.Value(key).Null() // It tells the property from the key.
+				p.extras = p.extras.Value(key).Null() // It tells the property from the key, and from a Kafka client's bytes.
 			case value.Kind() == amqptype.Binary:
 				p.extras = p.extras.Value(key).Binary(nil)
 			default:

@@ -148,16 +148,19 @@ func (u *Unpacker) appendProperties(e amqptype.Encoder, headers []record.Header,
 	for _, p := range u.properties {
 		e = u.appendValue(e.String(p.Key), p)
 	}
-	clear(u.properties) // They refer to the reader's buffer.
 	return e.End(properties, 2*len(u.properties))
 }
 
 func (u *Unpacker) appendValue(e amqptype.Encoder, p property) amqptype.Encoder {
+	if u.Azure {
+		// Only a string can do without a mark: the words "start" and "P1" are AMQP values too.
+		if v := wholeValue(p.Value); v != nil && (p.typed != nil || v.Kind() == amqptype.String) {
+			return e.Value(v)
+		}
+	}
 	switch {
 	case p.Value == nil:
 		return e.Null()
-	case u.Azure && wholeValue(p.Value) != nil:
-		return e.Value(p.Value)
 	case u.Azure || p.typed.Kind() == amqptype.Binary:
 		return e.Binary(p.Value)
 	case p.typed.Kind() != amqptype.Null:
