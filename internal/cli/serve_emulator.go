@@ -20,7 +20,7 @@ type emulatorConfig struct {
 		Type     string
 		Entities []struct {
 			Name           string
-			PartitionCount json.Number // Microsoft's own sample quotes it
+			PartitionCount json.RawMessage // a number, which some of Microsoft's own samples quote
 			ConsumerGroups []struct{ Name string }
 		}
 	}
@@ -55,12 +55,16 @@ func parseEmulatorHubs(value any) ([]node.Hub, error) {
 	if namespace.Type != "" && !strings.EqualFold(namespace.Type, "EventHub") {
 		return nil, fmt.Errorf("the namespace's Type must be EventHub, not %q", namespace.Type)
 	}
+	if namespace.Entities == nil {
+		return nil, errors.New("the namespace has no Entities")
+	}
 	hubs := []node.Hub{}
 	for _, entity := range namespace.Entities {
 		hub := node.Hub{Name: entity.Name}
 		faults := []error{cluster.CheckTopicName(hub.Name)}
-		if hub.Partitions, err = countUpTo(cluster.MaxPartitionsPerTopic)(entity.PartitionCount.String()); err != nil {
-			faults = append(faults, fmt.Errorf("bad PartitionCount %q: %w", entity.PartitionCount, err))
+		count := strings.Trim(string(entity.PartitionCount), `"`)
+		if hub.Partitions, err = countUpTo(cluster.MaxPartitionsPerTopic)(count); err != nil {
+			faults = append(faults, fmt.Errorf("bad PartitionCount %q: %w", count, err))
 		}
 		if slices.ContainsFunc(hubs, func(other node.Hub) bool { return strings.EqualFold(other.Name, hub.Name) }) {
 			faults = append(faults, errors.New("it is listed twice"))
