@@ -50,6 +50,11 @@ func receive(c protocol.Command, _ *protocol.Reply) error {
 		if err != nil {
 			return err
 		}
+		for name := range events[0].Properties {
+			if c.NamesOnly {
+				events[0].Properties[name] = nil
+			}
+		}
 		report(c.Partition, events[0])
 	}
 	return nil

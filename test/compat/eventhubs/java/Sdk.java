@@ -22,6 +22,7 @@ import java.security.cert.CertificateFactory;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Base64;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -172,13 +173,15 @@ public class Sdk {
           .repeat()
           .retryWhen(Retry.fixedDelay(20, RETRY.getDelay()).filter(t -> t instanceof AmqpException amqp && amqp.isTransient()))
           .take(command.get("count").asInt())
-          .doOnNext(Sdk::report)
+          .doOnNext(received -> report(received, command.get("names_only").asBoolean()))
           .blockLast();
     }
   }
 
-  static void report(PartitionEvent received) {
+  static void report(PartitionEvent received, boolean namesOnly) {
     EventData data = received.getData();
+    var properties = new HashMap<String, Object>();
+    data.getProperties().forEach((name, value) -> properties.put(name, namesOnly ? null : value));
     ObjectNode reply = JSON.createObjectNode();
     reply.putObject("event")
         .put("body", data.getBody())
@@ -188,7 +191,7 @@ public class Sdk {
         .put("offset", data.getOffsetString())
         .put("enqueued", data.getEnqueuedTime().toEpochMilli())
         .put("last", received.getLastEnqueuedEventProperties().getSequenceNumber())
-        .set("properties", data.getProperties().isEmpty() ? null : JSON.valueToTree(data.getProperties()));
+        .set("properties", properties.isEmpty() ? null : JSON.valueToTree(properties));
     say(reply);
   }
 }

@@ -7,7 +7,7 @@ const WebSocket = require("ws");
  * @typedef {{connection_string: string, transport: string, address: string}} Connection
  * @typedef {{body: string, properties: Record<string, unknown> | null, key: string}} Event
  * @typedef {{op: string, hub: string, partition: string, key: string, events: Event[], group: string,
- *   from: string, at: number, count: number, owner_level: number | null}} Command
+ *   from: string, at: number, count: number, owner_level: number | null, names_only: boolean}} Command
  */
 
 /** @type {Connection} */
@@ -96,8 +96,9 @@ function receive(command) {
     const handlers = {
       async processEvents(events, context) {
         for (const event of events.slice(0, left)) {
+          for (const name in event.properties) if (command.names_only) event.properties[name] = null;
           say({ event: {
-            body: event.body.toString("base64"),
+            body: Buffer.isBuffer(event.body) ? event.body.toString("base64") : null,
             properties: event.properties,
             key: event.partitionKey,
             partition: context.partitionId,

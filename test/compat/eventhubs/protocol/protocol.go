@@ -46,6 +46,8 @@ type Command struct {
 	At         int64  `json:"at"`
 	Count      int    `json:"count"`
 	OwnerLevel *int64 `json:"owner_level"`
+	// NamesOnly has each property reported as null, since JSON cannot hold every type.
+	NamesOnly bool `json:"names_only"`
 	// Storage is the connection string of a checkpoint store, whose container is named after the hub.
 	Storage string `json:"storage"`
 }

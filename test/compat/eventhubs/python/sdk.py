@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from azure.eventhub import EventData, EventHubConsumerClient, EventHubProducerClient, PartitionContext, TransportType
+from azure.eventhub.amqp import AmqpMessageBodyType
 from azure.eventhub.extensions.checkpointstoreblob import BlobCheckpointStore
 
 Json = dict[str, Any]
@@ -41,11 +42,12 @@ def text(value: Any) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
-def incoming(context: PartitionContext, data: EventData) -> Json:
+def incoming(context: PartitionContext, data: EventData, names_only: bool = False) -> Json:
     assert data.enqueued_time
+    sections = data.raw_amqp_message.body if data.body_type == AmqpMessageBodyType.DATA else []
     return {
-        "body": base64.b64encode(b"".join(data.raw_amqp_message.body)).decode(),
-        "properties": {text(name): text(value) for name, value in data.properties.items()} or None,
+        "body": base64.b64encode(b"".join(sections)).decode(),
+        "properties": {text(n): None if names_only else text(value) for n, value in data.properties.items()} or None,
         "key": text(data.partition_key),
         "partition": context.partition_id,
         "sequence": data.sequence_number,
@@ -110,7 +112,7 @@ def receive(command: Json) -> Json:
     def on_event(context: PartitionContext, data: EventData | None) -> None:
         nonlocal left
         if data and left > 0:
-            say({"event": incoming(context, data)})
+            say({"event": incoming(context, data, command["names_only"])})
             left -= 1
         if left == 0:
             finished.set()
