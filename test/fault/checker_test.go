@@ -18,12 +18,34 @@ type sighting struct {
 	offset    int64
 }
 
+// A mark is an offset that must not go back: a group's committed one or, with no group, a partition's end.
+type mark struct {
+	group     string
+	partition int32
+}
+
+// A position is a value of a mark. Before the first commit, it is -1.
+type position struct {
+	mark
+	offset int64
+}
+
+// A reading is an answer about a mark, and what was promised of it before the question.
+type reading struct {
+	position
+	floor int64
+}
+
 // A history is what the clients did and were told.
 type history struct {
 	// sent is how many events each producer has handed to its client.
 	sent map[int]int
 	// promised is all that was acknowledged, or shown to a reader.
 	promised []sighting
+	// commits has all that were sent. One is true if its only request was
+	// answered; the others may still be on their way, and arrive after later ones.
+	commits  map[position]bool
+	readings []reading
 }
 
 var (
@@ -32,11 +54,12 @@ var (
 	errReordered  = errors.New("reordered")
 	errPhantom    = errors.New("never sent")
 	errMoved      = errors.New("moved")
+	errWentBack   = errors.New("gone back")
 )
 
-// check compares the history with the topic, read in order within each
-// partition, and returns the first fault. An event that was sent and never
-// promised may be there or not.
+// check compares the history with the topic as one reader or replica has it, in
+// order within each partition, and returns the first fault. An event that was
+// sent and never promised may be there or not.
 func (h history) check(stored []sighting) error {
 	type stream struct {
 		producer  int
@@ -68,7 +91,45 @@ func (h history) check(stored []sighting) error {
 	return nil
 }
 
-func TestCheckerFindsPlantedFaults(t *testing.T) {
+// checkMarks returns the first reading that cannot be right.
+func (h history) checkMarks() error {
+	for _, r := range h.readings {
+		settled, sent := h.commits[r.position]
+		switch {
+		case !sent && r.group != "" && r.offset != -1:
+			return fmt.Errorf("%+v was %w", r.position, errPhantom)
+		case r.offset < r.floor && (settled || !sent):
+			return fmt.Errorf("%+v has %w from %d", r.position, errWentBack, r.floor)
+		}
+	}
+	return nil
+}
+
+func TestCheckerFindsWrongOffsets(t *testing.T) {
+	end, billing := mark{}, mark{group: group}
+	commits := map[position]bool{{billing, 3}: true, {billing, 5}: false, {billing, 7}: true, {billing, 9}: false}
+	for name, c := range map[string]struct {
+		read position
+		want error
+	}{
+		"the last commit":              {position{billing, 7}, nil},
+		"a commit under way":           {position{billing, 9}, nil},
+		"a retried commit, late":       {position{billing, 5}, nil},
+		"an earlier commit":            {position{billing, 3}, errWentBack},
+		"no commit":                    {position{billing, -1}, errWentBack},
+		"what nobody committed":        {position{billing, 8}, errPhantom},
+		"another partition's commit":   {position{mark{group, 1}, 7}, errPhantom},
+		"an end past the promised":     {position{end, 8}, nil},
+		"an end short of the promised": {position{end, 5}, errWentBack},
+	} {
+		h := history{commits: commits, readings: []reading{{c.read, 7}}}
+		if err := h.checkMarks(); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+func TestCheckerFindsWrongEvents(t *testing.T) {
 	at := func(offset int64, producer, number int) sighting {
 		return sighting{id: eventID{producer, number}, offset: offset}
 	}

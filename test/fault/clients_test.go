@@ -2,6 +2,9 @@ package fault
 
 import (
 	"context"
+	"errors"
+	"flag"
+	"fmt"
 	"maps"
 	"testing"
 	"time"
@@ -10,7 +13,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const group = "billing"
+const (
+	group    = "billing"
+	patience = 90 * time.Second
+)
+
+var (
+	seed           = flag.Uint64("seed", 1, "decides the faults")
+	campaignLength = flag.Duration("campaign", 0, "repeat a cluster's faults for this long")
+)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -21,9 +32,33 @@ func must(t *testing.T, err error) {
 
 // patient gives a context that turns a hang into a failure.
 func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
+}
+
+// await polls until check returns nil, and otherwise says what it last found.
+func await(ctx context.Context, interval time.Duration, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		if !rest(ctx, interval) {
+			return fmt.Errorf("%w, while %w", context.Cause(ctx), err)
+		}
+	}
+}
+
+// rest waits, and reports whether ctx has lasted.
+func rest(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }
 
 // connect makes a client that finds a restarted server at once.
@@ -46,10 +81,6 @@ func firstPartitionAt(topic string, offset int64) kadm.Offsets {
 	return offsets
 }
 
-func commit(ctx context.Context, client *kgo.Client, topic string, offset int64) error {
-	return kadm.NewClient(client).CommitAllOffsets(ctx, group, firstPartitionAt(topic, offset))
-}
-
 // committed is the group's offset in the topic's first partition, or -1.
 func committed(ctx context.Context, t *testing.T, client *kgo.Client, topic string) int64 {
 	offsets, err := kadm.NewClient(client).FetchOffsets(ctx, group)
@@ -64,17 +95,21 @@ func committed(ctx context.Context, t *testing.T, client *kgo.Client, topic stri
 // bounds returns the first and the next offset of each partition.
 func bounds(ctx context.Context, t *testing.T, client *kgo.Client, topic string) (starts, ends map[int32]kadm.ListedOffset) {
 	admin := kadm.NewClient(client)
-	listed := func(offsets kadm.ListedOffsets, err error) map[int32]kadm.ListedOffset {
-		must(t, err)
-		must(t, offsets.Error())
+	listed := func(list func(context.Context, ...string) (kadm.ListedOffsets, error)) map[int32]kadm.ListedOffset {
+		var offsets kadm.ListedOffsets
+		// The client does not wait for a leader that is handing over.
+		must(t, await(ctx, progressPoll, func() (err error) {
+			offsets, err = list(ctx, topic)
+			return errors.Join(err, offsets.Error())
+		}))
 		return offsets[topic]
 	}
-	return listed(admin.ListStartOffsets(ctx, topic)), listed(admin.ListEndOffsets(ctx, topic))
+	return listed(admin.ListStartOffsets), listed(admin.ListEndOffsets)
 }
 
 // readTopic shows every stored event to visit, in order within each partition.
-func readTopic(ctx context.Context, t *testing.T, address, topic string, visit func(*kgo.Record)) {
-	client := connect(t, address)
+// It closes the client.
+func readTopic(ctx context.Context, t *testing.T, client *kgo.Client, topic string, visit func(*kgo.Record)) {
 	defer client.Close()
 	starts, ends := bounds(ctx, t, client, topic)
 	unread := map[int32]kgo.Offset{}

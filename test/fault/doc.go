@@ -1,3 +1,4 @@
-// Package fault holds the tests that break a whole node, by killing its process
-// or cutting its power, and then look for everything that it acknowledged.
+// Package fault holds the tests that break whole nodes and the network between
+// them, while real clients work, and then look for everything that was promised.
+// docs/testing.md describes them.
 package fault

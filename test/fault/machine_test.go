@@ -94,7 +94,7 @@ func produce(topic, key string, repeats int) func(*machine) error {
 }
 
 func commitAt(topic string, offset int64) func(*machine) error {
-	return func(m *machine) error { return commit(m.ctx, m.client, topic, offset) }
+	return func(m *machine) error { return m.admin.CommitAllOffsets(m.ctx, group, firstPartitionAt(topic, offset)) }
 }
 
 func deleteBefore(topic string, offset int64) func(*machine) error {
@@ -114,7 +114,7 @@ func (m *machine) state() string {
 	var states []string
 	for _, topic := range topics.Names() {
 		state := fmt.Sprintf("%s %s ms, at %d:", topic, m.retention(topic), committed(m.ctx, m.t, m.client, topic))
-		readTopic(m.ctx, m.t, m.address, topic, func(r *kgo.Record) {
+		readTopic(m.ctx, m.t, connect(m.t, m.address), topic, func(r *kgo.Record) {
 			state += fmt.Sprintf(" %d=%s", r.Offset, r.Key)
 			if bytes.Count(r.Value, r.Key)*len(r.Key) != len(r.Value) {
 				state += "(damaged)"

@@ -93,7 +93,10 @@ func cutEverywhere(t *testing.T) []cut {
 func TestPowerCutKeepsWhatWasAcknowledged(t *testing.T) {
 	cuts := cutEverywhere(t)
 	t.Logf("%d cuts", len(cuts))
-	for _, c := range cuts {
+	for i, c := range cuts {
+		if testing.Short() && i%10 > 0 {
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			m := &machine{t: t, ctx: patient(t), disk: c.disk}

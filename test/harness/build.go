@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
-// Build compiles the caudal command into dir and returns its path. The working directory must be inside the source tree.
-func Build(dir string) (string, error) {
+// Build compiles the caudal command into dir, with further flags for `go build`, and returns its path. The working
+// directory must be inside the source tree.
+func Build(dir string, flags ...string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
@@ -19,7 +21,7 @@ func Build(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-o", binary, "./cmd/caudal")
+	build := exec.Command("go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"./cmd/caudal"})...)
 	build.Dir = root
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build caudal: %w\n%s", err, out)

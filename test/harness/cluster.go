@@ -3,7 +3,6 @@ package harness
 import (
 	"crypto/rand"
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,19 +11,6 @@ import (
 	"sync"
 )
 
-// FreePorts returns different loopback ports that nothing listens on now.
-func FreePorts(count int) (ports []string, err error) {
-	for range count {
-		listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-		if listenErr != nil {
-			return nil, listenErr
-		}
-		defer func() { err = errors.Join(err, listener.Close()) }()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	}
-	return ports, nil
-}
-
 // StartCluster founds a cluster in the folders 0, 1 and so on of dir. args
 // returns further arguments for a node. After an error, no node runs.
 func StartCluster(binary, dir string, count int, args func(node int) []string) ([]*Process, error) {
@@ -32,26 +18,50 @@ func StartCluster(binary, dir string, count int, args func(node int) []string) (
 	if err != nil {
 		return nil, err
 	}
-	secret := filepath.Join(dir, "secret")
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600)); err != nil {
+	nodes, err := founders(binary, dir, ports, ports, args)
+	if err != nil {
 		return nil, err
 	}
-	common := []string{"--cluster-secret-file=" + secret, "--peers=127.0.0.1:" + strings.Join(ports, ",127.0.0.1:")}
-	// A founder serves only once the others have answered.
-	nodes, errs := make([]*Process, count), make([]error, count)
-	var starting sync.WaitGroup
+	return nodes, RestartAll(nodes...)
+}
+
+// founders have not started yet. They listen for one another on ports, and are called at advertised.
+func founders(binary, dir string, ports, advertised []string, args func(node int) []string) (nodes []*Process, err error) {
+	secret := filepath.Join(dir, "secret")
+	var peers []string
+	for _, port := range advertised {
+		peers = append(peers, Loopback(port))
+	}
 	for i, port := range ports {
-		own := slices.Concat(common, []string{"--cluster-port=" + port}, args(i))
-		starting.Go(func() { nodes[i], errs[i] = Start(binary, filepath.Join(dir, strconv.Itoa(i)), own...) })
+		nodes = append(nodes, newProcess(binary, filepath.Join(dir, strconv.Itoa(i)), slices.Concat([]string{
+			"--cluster-secret-file=" + secret, "--peers=" + strings.Join(peers, ","), "--cluster-port=" + port, "--advertise=cluster=" + peers[i],
+		}, args(i))))
+	}
+	return nodes, errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600))
+}
+
+// RestartAll restarts nodes side by side, since one may serve only once the
+// others have answered. After an error, none of them runs.
+func RestartAll(nodes ...*Process) error {
+	errs := make([]error, len(nodes))
+	var starting sync.WaitGroup
+	for i, node := range nodes {
+		starting.Go(func() { errs[i] = node.Restart() })
 	}
 	starting.Wait()
-	if err = errors.Join(errs...); err == nil {
-		return nodes, nil
+	if err := errors.Join(errs...); err != nil {
+		return errors.Join(err, KillAll(nodes...))
+	}
+	return nil
+}
+
+// KillAll kills nodes at the same moment, and waits.
+func KillAll(nodes ...*Process) (err error) {
+	for _, node := range nodes {
+		err = errors.Join(err, node.Signal(os.Kill))
 	}
 	for _, node := range nodes {
-		if node != nil {
-			err = errors.Join(err, node.Kill())
-		}
+		err = errors.Join(err, node.Kill())
 	}
-	return nil, err
+	return err
 }

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -26,7 +28,7 @@ const (
 // freePorts come before the caller's arguments, which therefore override them.
 var freePorts = []string{"--kafka-port=0", "--kafka-tls-port=0", "--http-port=0", "--https-port=0", "--amqp-port=0", "--amqp-tls-port=0"}
 
-// Process is a running `caudal serve`. Only Output may be called concurrently with the other methods.
+// Process is a running `caudal serve`. Only Output and Signal may be called concurrently with the other methods.
 type Process struct {
 	PID int `json:"-"`
 	// Listeners maps the names in node.json ("kafka", "kafka_tls", "http", "https") to addresses.
@@ -34,18 +36,27 @@ type Process struct {
 	ConnectionString string            `json:"connection_string"`
 	CAFile           string            `json:"ca_file"`
 
-	binary, dataDir string
-	args            []string
-	output          lockedBuffer
-	cmd             *exec.Cmd
-	exited          chan struct{}
-	exitErr         error // valid once exited is closed
+	DataDir string `json:"-"`
+
+	binary  string
+	args    []string
+	output  lockedBuffer
+	latest  atomic.Pointer[os.Process]
+	exited  chan struct{}
+	exitErr error // valid once exited is closed
+}
+
+// newProcess returns one that counts as ended, so that Restart starts it.
+func newProcess(binary, dataDir string, args []string) *Process {
+	p := &Process{binary: binary, DataDir: dataDir, args: slices.Concat(freePorts, args), exited: make(chan struct{})}
+	close(p.exited)
+	return p
 }
 
 // Start runs `binary serve --data-dir dataDir args...` with every listener on a free port, and returns when it serves.
 func Start(binary, dataDir string, args ...string) (*Process, error) {
-	p := &Process{binary: binary, dataDir: dataDir, args: slices.Concat(freePorts, args)}
-	if err := p.launch(p.args); err != nil {
+	p := newProcess(binary, dataDir, args)
+	if err := p.Restart(); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -53,7 +64,7 @@ func Start(binary, dataDir string, args ...string) (*Process, error) {
 
 // Stop sends SIGTERM and waits. It fails unless the process exits with status 0.
 func (p *Process) Stop() error {
-	if err := p.signal(syscall.SIGTERM); err != nil {
+	if err := p.Signal(syscall.SIGTERM); err != nil {
 		return err
 	}
 	select {
@@ -69,7 +80,7 @@ func (p *Process) Stop() error {
 
 // Kill ends the process as `kill -9` does, and waits. It does nothing to a process that has ended.
 func (p *Process) Kill() error {
-	if err := p.signal(os.Kill); err != nil {
+	if err := p.Signal(os.Kill); err != nil {
 		return err
 	}
 	<-p.exited
@@ -101,18 +112,19 @@ func (p *Process) Output() string { return p.output.String() }
 
 func (p *Process) launch(args []string) error {
 	// The file of an earlier run must not pass for this one's.
-	nodeFile := filepath.Join(p.dataDir, "node.json")
+	nodeFile := filepath.Join(p.DataDir, "node.json")
 	if err := os.Remove(nodeFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	cmd := exec.Command(p.binary, append([]string{"serve", "--data-dir", p.dataDir}, args...)...)
+	cmd := exec.Command(p.binary, append([]string{"serve", "--data-dir", p.DataDir}, args...)...)
 	cmd.Stdout, cmd.Stderr = &p.output, &p.output
 	EndWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	exited := make(chan struct{})
-	p.cmd, p.PID, p.exited = cmd, cmd.Process.Pid, exited
+	p.PID, p.exited = cmd.Process.Pid, exited
+	p.latest.Store(cmd.Process)
 	go func() {
 		p.exitErr = cmd.Wait()
 		close(exited)
@@ -136,15 +148,20 @@ func (p *Process) awaitReady(nodeFile string) error {
 		select {
 		case <-poll:
 		case <-p.exited:
-			return fmt.Errorf("ended before it served: %s", p.cmd.ProcessState)
+			return fmt.Errorf("ended before it served: %w", cmp.Or(p.exitErr, os.ErrProcessDone))
 		case <-deadline:
 			return os.ErrDeadlineExceeded
 		}
 	}
 }
 
-func (p *Process) signal(s os.Signal) error {
-	if err := p.cmd.Process.Signal(s); !errors.Is(err, os.ErrProcessDone) {
+// Signal does not wait, and does nothing to a process that has ended.
+func (p *Process) Signal(s os.Signal) error {
+	process := p.latest.Load()
+	if process == nil {
+		return nil
+	}
+	if err := process.Signal(s); !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}
 	return nil

@@ -1,0 +1,14 @@
+//go:build race
+
+package fault
+
+import "testing"
+
+// This stands in for the other campaigns, since it is the servers that have races worth finding.
+func TestClusterHasNoRaces(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, ordinaryBinary(t))
+	s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka")})
+	must(t, s.suffer(kill.lasting(), isolate.brief(), lostReplies))
+	must(t, s.verify())
+}
