@@ -36,8 +36,14 @@ func (c *client) brokers() brokers {
 	if c.listener.SingleEndpoint {
 		return brokers{self}
 	}
+	nodes := c.server.broker.LiveNodes()
+	// Without a majority, this node may be the one that is cut off. A client forgets
+	// the brokers that are not listed, and would have nobody else to ask.
+	if members := c.server.broker.Nodes(); 2*len(nodes) <= len(members) {
+		nodes = members
+	}
 	var all brokers
-	for _, node := range c.server.broker.LiveNodes() {
+	for _, node := range nodes {
 		if node.ID == self.NodeID {
 			self.Rack = nullIfEmpty(node.Rack)
 		} else if at, ok := node.Listeners[c.listener.Name]; ok {
