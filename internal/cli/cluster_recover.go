@@ -57,18 +57,38 @@ func describeRecovery(r cluster.Recovered) string {
 		return text.String()
 	}
 	rows := table{{"TOPIC", "PARTITION", "FROM NODE", "MAY BE MISSING"}}
-	for _, p := range r.Partitions {
-		missing := fmt.Sprintf("offset %d and later", p.End)
-		switch {
-		case p.Complete:
-			missing = "nothing"
-		case p.From == cluster.NoNode:
-			missing = "everything; it starts again at offset 0"
-		case p.Namespace == "":
-			missing = "the latest offset commits"
+	for rest := r.Partitions; len(rest) > 0; {
+		p, run := rest[0], 1
+		for run < len(rest) && continuesRow(rest[run-1], rest[run]) {
+			run++
 		}
-		rows.add(topicLabel(p.TopicName), p.Partition, nodeOrDash(p.From), missing)
+		partitions := fmt.Sprint(p.Partition)
+		if run > 1 {
+			partitions += fmt.Sprint("-", rest[run-1].Partition)
+		}
+		rows.add(topicLabel(p.TopicName), partitions, nodeOrDash(p.From), mayBeMissing(p))
+		rest = rest[run:]
 	}
 	fmt.Fprintf(&text, "%s %s:\n\n%s", tense(r.DryRun, "Recovered", "recover"), count(len(r.Partitions), "partition"), &rows)
 	return text.String()
+}
+
+// continuesRow keeps the many internal partitions from burying the others.
+func continuesRow(p, next cluster.RecoveredPartition) bool {
+	return p.Namespace == "" && next.TopicName == p.TopicName && next.Partition == p.Partition+1 &&
+		next.From == p.From && mayBeMissing(next) == mayBeMissing(p)
+}
+
+func mayBeMissing(p cluster.RecoveredPartition) string {
+	switch {
+	case p.Complete:
+		return "nothing"
+	case p.From == cluster.NoNode:
+		return "everything; it starts again at offset 0"
+	case p.Namespace != "":
+		return fmt.Sprintf("offset %d and later", p.End)
+	case p.Topic == cluster.GroupsTopic:
+		return "the latest offset commits"
+	}
+	return "the latest changes"
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -54,8 +55,11 @@ func describeStatus(s cluster.Status) string {
 	if s.Moving+s.Queued+s.CatchingUp > 0 {
 		notes = append(notes, progress(s)+".")
 	}
-	if s.Controller == cluster.NoNode || s.Leaderless > 0 {
+	switch stuck := s.Controller == cluster.NoNode || s.Leaderless > 0; {
+	case stuck && slices.ContainsFunc(s.Nodes, func(n cluster.NodeStatus) bool { return n.State == cluster.NodeDown }):
 		notes = append(notes, "A majority is missing. Start the nodes that are down; if their data is lost for good, see 'caudal cluster recover --help'.")
+	case stuck && slices.ContainsFunc(s.Nodes, func(n cluster.NodeStatus) bool { return n.Faulty > 0 }):
+		notes = append(notes, "A partition whose majority was on a replaced disk needs that disk back, or 'caudal cluster recover'.")
 	}
 	if len(s.SingleCopy) > 0 {
 		var names []string

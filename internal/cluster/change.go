@@ -154,8 +154,7 @@ func (c *Cluster) commitHere(ctx context.Context, data json.RawMessage) (receipt
 	if err != nil {
 		return receipt{Refusal: transport.EncodeError(fmt.Errorf("node %d must be upgraded first: %w", c.node, err))}, nil
 	}
-	// A wiped node that has been waiting would get back the id that is about to be expelled.
-	if _, admits := op.(*admit); admits && len(c.recovering) > 0 {
+	if c.waitsForRecovery(op) {
 		return receipt{}, replica.ErrNotLeader
 	}
 	result, err := c.metadata.Load().Command(ctx, data)

@@ -174,6 +174,8 @@ func (c *Cluster) Ready() error {
 		return err
 	case c.cutOff():
 		return ErrNoController
+	case c.Controller() == c.node && c.halfRecovered() && len(c.recovering) == 0:
+		return errHalfRecovered
 	case !c.caughtUp.Load():
 		return errCatchingUp
 	}

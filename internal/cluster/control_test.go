@@ -41,7 +41,7 @@ func randomControl(t *rapid.T, v *View) command {
 		{SetVoters: &setVoters{nodes}},
 		{Decommission: &Decommission{node, true, flag}},
 		{RemoveNode: &removeNode{node}},
-		{Expel: &expel{Nodes: nodes[1:], Keeper: nodes[0], Forced: flag, Salvages: salvages}},
+		{Expel: &expel{Nodes: nodes[1:], Keeper: nodes[0], Forced: flag, Skip: uint64(oneIf(flag)), Salvages: salvages}},
 		{SetFactor: &setFactor{topicKey{DefaultNamespace, ref.Topic}, int16(node)}},
 		{Unpin: &unpin{}},
 	}).Draw(t, "control")

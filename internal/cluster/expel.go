@@ -17,9 +17,12 @@ type expel struct {
 	Nodes []int32 `json:"nodes,omitempty"`
 	// Keeper holds the most complete metadata. With Forced, it has made itself the
 	// only voter, at a version below Version, and the other copies are void.
-	Keeper   int32     `json:"keeper"`
-	Forced   bool      `json:"forced,omitempty"`
-	Version  uint64    `json:"version"`
+	Keeper  int32  `json:"keeper"`
+	Forced  bool   `json:"forced,omitempty"`
+	Version uint64 `json:"version"`
+	// Skip is added to the version of each placement. A group that had reached a version
+	// of the lost metadata would ignore its plan, and yet seem to have finished every move.
+	Skip     uint64    `json:"skip,omitempty"`
 	Salvages []salvage `json:"salvages,omitempty"`
 }
 
@@ -44,6 +47,11 @@ func (x *expel) plan(v *View) (edit, error) {
 	}
 	for ref, p := range v.placements() {
 		replicas, leaving := alive(p.Replicas), alive(p.Leaving)
+		if x.Skip > 0 {
+			p = p.revised(p.Replicas, p.Leaving)
+			p.Version += x.Skip
+			r.set(ref, p)
+		}
 		switch survivor, salvaged := survivors[p.Group]; {
 		case slices.Contains(replicas, survivor) || slices.Contains(leaving, survivor):
 			p = p.revised([]replica.ID{survivor}, nil)

@@ -122,7 +122,7 @@ func (c *Cluster) seek(ctx context.Context, known note, unfit error) (*ticket, e
 			case r.err != nil:
 				obstacles = append(obstacles, r.err)
 			case r.value.Node != 0:
-				t, err := transport.CallAddress[admit, ticket](ctx, c.network, r.from, joinCall, request)
+				t, err := c.apply(ctx, r, request)
 				if err == nil || errors.Is(err, ErrRemoved) || errors.Is(err, ErrLimit) || errors.Is(err, errAddressTaken) {
 					return &t, err
 				}
@@ -145,6 +145,16 @@ func (c *Cluster) seek(ctx context.Context, known note, unfit error) (*ticket, e
 			return nil, err
 		}
 	}
+}
+
+// apply asks a member to admit this node, unless the two could not talk afterwards.
+func (c *Cluster) apply(ctx context.Context, member reply[string, greeting], request admit) (ticket, error) {
+	if listed, ok := (&header{Nodes: member.value.Members}).Member(member.value.Node); ok && listed.Address != member.from {
+		if g, _ := c.greet(ctx, listed.Address); g.Boot != member.value.Boot {
+			return ticket{}, fmt.Errorf("node %d advertises %s, where this node does not reach it; set advertise there", listed.ID, listed.Address)
+		}
+	}
+	return transport.CallAddress[admit, ticket](ctx, c.network, member.from, joinCall, request)
 }
 
 // checkSeeds refuses what would lead to two clusters, or to none.

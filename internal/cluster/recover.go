@@ -3,11 +3,14 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"caudal/internal/replica"
 )
+
+var errHalfRecovered = errors.New("a recovery was cut short, and the metadata takes no changes; run it again")
 
 // Recovery gives up on nodes, and on the copies that rebuilt nodes have lost.
 type Recovery struct {
@@ -69,11 +72,7 @@ type survey struct {
 
 func (c *Cluster) survey(context.Context, struct{}) (survey, error) {
 	metadata := c.metadata.Load()
-	s := survey{Metadata: ageOf(metadata.id, metadata.Replica, c.faults.all())}
-	for _, n := range c.Live() {
-		s.Up = append(s.Up, n.ID)
-	}
-	return s, c.Err()
+	return survey{ageOf(metadata.id, metadata.Replica, c.faults.all()), c.network.Up()}, c.Err()
 }
 
 // Recover goes on without the majorities that are lost for good. Unlike all else
@@ -105,6 +104,9 @@ func (c *Cluster) surveySurvivors(ctx context.Context, lost []int32) (copies []c
 		}
 		if i := slices.IndexFunc(lost, func(id int32) bool { return slices.Contains(r.value.Up, id) }); i >= 0 {
 			return nil, fmt.Errorf("%w: node %d is up; a node that works leaves by being decommissioned", ErrUnsafe, lost[i])
+		}
+		if unknown := without(r.value.Up, view.nodeIDs()); len(unknown) > 0 {
+			return nil, fmt.Errorf("%w: node %d has missed the latest changes of members; run the command on node %d", ErrUnsafe, c.node, slices.Max(unknown))
 		}
 		copies = append(copies, r.value.Metadata)
 	}
@@ -152,13 +154,56 @@ func (c *Cluster) recoverHere(ctx context.Context, r Recovery) (Recovered, error
 		return result, err
 	}
 	// This also finishes a recovery that was cut short after it had seized the metadata.
-	settled := c.host.Leadership(metadataGroup).Settled
-	x.Forced, x.Version = result.MetadataFrom != 0 || settled > view.Quorum.Version, max(settled, c.seized.Load())+1
+	if x.Forced, x.Version = c.halfRecovered(), c.metadataVersion()+1; x.Forced {
+		x.Skip = leap
+	}
 	if _, err := c.change(ctx, command{Expel: x}, false); err != nil {
 		return Recovered{}, err
 	}
 	c.logger.Warn("recovered the cluster", "removed", x.Nodes, "metadata_forced", x.Forced, "partitions", len(x.Salvages))
+	if x.Forced {
+		c.awaitRenewals(ctx)
+	}
 	return result, nil
+}
+
+// metadataVersion is the newest plan that the metadata's group is known to have been given.
+func (c *Cluster) metadataVersion() uint64 {
+	return max(c.host.Leadership(metadataGroup).Settled, c.seized.Load())
+}
+
+// halfRecovered reports, at the metadata's leader, that it has been seized and that
+// the lost nodes are not expelled yet.
+func (c *Cluster) halfRecovered() bool { return c.metadataVersion() > c.View().Quorum.Version }
+
+// waitsForRecovery reports whether the metadata's leader must put an operation off.
+func (c *Cluster) waitsForRecovery(op operation) bool {
+	switch op.(type) {
+	case *expel, *deleteTopic: // A node may need room before it can tell what it holds.
+		return false
+	case *admit:
+		// A wiped node that has been waiting would get back the id that is about to be expelled.
+		if len(c.recovering) > 0 {
+			return true
+		}
+	}
+	// The lost metadata may have given out the next ids.
+	return c.halfRecovered()
+}
+
+// awaitRenewals gives the other survivors time to fetch the metadata anew. A
+// partition that is placed on one before that counts as lost there.
+func (c *Cluster) awaitRenewals(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, formingPatience)
+	defer cancel()
+	for _, id := range c.View().nodeIDs() {
+		for {
+			s, err := surveyCall.ask(ctx, c, id, struct{}{})
+			if member, _ := c.View().Member(id); err != nil || s.Metadata.ID == member.Metadata || sleep(ctx, resendPause) != nil {
+				break
+			}
+		}
+	}
 }
 
 // seizeMetadata makes this node's copy the only voter.
@@ -166,7 +211,7 @@ func (c *Cluster) seizeMetadata(ctx context.Context, lost []int32) error {
 	c.network.Ban(lost)
 	metadata := c.metadata.Load()
 	// Until the lost nodes are expelled, no plan that names them may overtake this one.
-	version := max(c.View().Quorum.Version, c.host.Leadership(metadataGroup).Settled, c.seized.Load()) + leap
+	version := max(c.View().Quorum.Version, c.metadataVersion()) + leap
 	c.seized.Store(version)
 	metadata.SetPlan(replica.Plan{Version: version, Voters: []replica.ID{metadata.id}, Sole: metadata.id})
 	ctx, cancel := context.WithTimeout(ctx, formingPatience)

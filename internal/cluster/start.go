@@ -128,6 +128,8 @@ func (c *Cluster) startFollowing(ctx context.Context, a arrival) error {
 		}
 		select {
 		case <-c.machine.changed:
+		case <-time.After(remindAfter):
+			c.logger.Warn("waiting for the metadata's leader to send it", "members", a.peers, "up", c.network.Up())
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -132,9 +133,15 @@ func (c *Cluster) Status(ctx context.Context) Status {
 		s.CopiedBytes, s.CopyBytes = s.CopiedBytes+r.value.CopiedBytes, s.CopyBytes+r.value.CopyBytes
 	}
 	returning := 0
-	for t := range v.topics.all() {
-		returning += c.addTopic(&s, v, t, h)
+	// The many internal partitions come last, or they would crowd the others out of Attention.
+	for _, internal := range []bool{false, true} {
+		for t := range v.topics.all() {
+			if internal == (t.Namespace == internalNamespace) {
+				returning += c.addTopic(&s, v, t, h)
+			}
+		}
 	}
+	slices.SortStableFunc(s.SingleCopy, func(a, b TopicName) int { return strings.Compare(a.Namespace, b.Namespace) })
 	s.Settled = synced && s.CatchingUp+s.Moving+s.Queued+returning == 0 && v.Staying() == len(v.Nodes) &&
 		slices.Equal(v.wantedVoters(h), v.Quorum.Voters) && c.host.Leadership(metadataGroup).Settled >= v.Quorum.Version
 	if c.member.Err() != nil {

@@ -110,6 +110,9 @@ func (c *Cluster) catchUp(ctx context.Context, heardAt *time.Time) error {
 			return err
 		}
 	}
+	if metadata := c.metadata.Load(); predecessorVotes(metadata.id, metadata.Replica) {
+		return nil
+	}
 	for _, p := range c.View().placements() {
 		// It waits neither for a copy that is new to it, nor for a group that cannot go on anyway.
 		id, ok := idOn(p.Replicas, c.node)
@@ -120,10 +123,19 @@ func (c *Cluster) catchUp(ctx context.Context, heardAt *time.Time) error {
 		if l.Leader != 0 && !slices.Contains(l.InSync, id) || l.Leader == 0 && time.Since(*heardAt) < announcePatience {
 			return nil
 		}
+		if local := c.partitions.Get(id); l.Leader != 0 && p.Moving() && local != nil && predecessorVotes(id, local.Replica()) {
+			return nil
+		}
 	}
 	c.caughtUp.Store(true)
 	c.watchers.notify()
 	return nil
+}
+
+// predecessorVotes reports that a group still counts on a copy which this node has
+// lost. Until it has let that go, the loss of one more node could cost its majority.
+func predecessorVotes(id replica.ID, r *replica.Replica) bool {
+	return slices.ContainsFunc(r.Report().Voters, func(voter replica.ID) bool { return voter != id && voter.Node() == id.Node() })
 }
 
 // replaceFaulty asks for new ids for the replicas whose groups can do without them.

@@ -185,3 +185,21 @@ func TestFoundersWithDifferentListsDoNotFound(t *testing.T) {
 	startLater(t, nodes[1])
 	wantRefusal(t, nodes[0].TryStart(t.Context()), "must list the same peers")
 }
+
+func TestNoNodeJoinsAMemberThatAdvertisesAnAddressOutOfReach(t *testing.T) {
+	t.Parallel()
+	c := nodetest.New(t)
+	member, joiner := c.Make(), c.Make()
+	advertised := &member.Config.Listeners[len(member.Config.Listeners)-1].AdvertisedHost
+	*advertised = "nowhere.invalid"
+	member.Start()
+	joiner.Config.Join = []string{member.Address}
+	started := startLater(t, joiner)
+	awaitLog(c, "advertises nowhere.invalid:9094")
+	wantIDs(t, "members", memberIDs(member), 1)
+
+	member.Stop()
+	*advertised = "host-a.invalid"
+	member.Start()
+	check(t, <-started)
+}

@@ -3,6 +3,7 @@ package node_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,15 +48,21 @@ func TestAWipedNodeIsRebuiltUnderNewReplicaIDs(t *testing.T) {
 	createTopic(t, c.Nodes[0], cluster.NewTopic{Name: "orders", Partitions: 3})
 	produce(t, c, "orders", "a")
 	for _, n := range c.Nodes {
-		id, witness := n.ID, c.Node(n.ID%3+1)
-		before := replicaIDs(witness, id)
+		id, before := n.ID, replicaIDs(n, n.ID)
 		n.Kill()
 		n.Wipe()
 		n.Start()
-		c.Settle()
-		wantAllNew(t, before, replicaIDs(witness, id))
+		// An operator waits for no more than this before the next disk goes.
+		awaitProbe(c, n, "/ready", http.StatusOK)
+		wantAllNew(t, before, replicaIDs(n, id))
 		wantIDs(t, "the node's id", []int32{n.ID}, id)
+		for _, p := range slices.Concat(placements(n, "orders"), n.Cluster().Internal(cluster.GroupsTopic).Partitions) {
+			if voters := n.Cluster().Partition(p).Replica().Report().Voters; len(voters) != 3 {
+				t.Errorf("node %d is ready while a group has the voters %v", id, voters)
+			}
+		}
 	}
+	c.Settle()
 	wantCopies(t, c, "orders", 3, "a")
 	wantIDs(t, "voters", voters(t, c.Nodes[0]), 1, 2, 3)
 }

@@ -16,7 +16,7 @@ var (
 	ErrUnreachable = errors.New("the node cannot be reached")
 	// ErrNoAnswer means that it may have been.
 	ErrNoAnswer     = errors.New("the node did not answer")
-	ErrWrongSecret  = errors.New("the node has another cluster secret, or this is not its cluster port")
+	ErrWrongSecret  = errors.New("it has another cluster secret, or this is not its cluster port")
 	ErrOtherCluster = errors.New("the node belongs to another cluster")
 	ErrRemoved      = errors.New("the node has been removed from the cluster")
 )

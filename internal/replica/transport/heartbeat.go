@@ -58,12 +58,12 @@ func (l *link) use(session context.Context, conn net.Conn, use func(ctx context.
 	use(ctx, conn)
 }
 
-// noteTrouble logs the refusals that only a person can mend.
+// noteTrouble logs the refusals that only a person can mend. A removal is none: the cluster tells of that.
 func (l *link) noteTrouble(err error) {
 	l.update(func() {
-		for _, lasting := range []error{ErrWrongSecret, ErrOtherCluster, ErrRemoved} {
+		for _, lasting := range []error{ErrWrongSecret, ErrOtherCluster} {
 			if errors.Is(err, lasting) && !errors.Is(l.trouble, lasting) {
-				l.network.options.Logger.Error("cannot talk to a node", "node", l.node, "reason", err)
+				l.network.options.Logger.Error("cannot talk to a node", "node", l.node, "address", l.peer.Load().Address, "reason", err)
 			}
 		}
 		l.trouble = err

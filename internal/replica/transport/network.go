@@ -102,7 +102,7 @@ func New(o Options) (*Network, error) {
 	n.route(raftPath, route{serve: n.streamRoute((*link).receive)})
 	n.server = &http.Server{
 		Handler: http.HandlerFunc(n.serve), BaseContext: func(net.Listener) context.Context { return n.ctx },
-		ReadHeaderTimeout: handshakeLimit, IdleTimeout: 2 * idleLimit,
+		ReadHeaderTimeout: handshakeLimit, IdleTimeout: 2 * idleLimit, ConnState: new(strangers).track,
 		// A node with the wrong secret is told by its own handshake, and strangers must not fill the log.
 		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
 	}
@@ -191,6 +191,20 @@ func (n *Network) Peer(node int32) Peer {
 		return *l.peer.Load()
 	}
 	return Peer{Node: node, Since: n.started, Problem: "it is not a peer of this node"}
+}
+
+// Up lists this node and those that are up, whether SetPeers has named them or not.
+func (n *Network) Up() []int32 {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	nodes := []int32{n.self.Node}
+	for node, l := range n.links {
+		if l.peer.Load().Up {
+			nodes = append(nodes, node)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
 }
 
 // Drain tells the peers that this node is stopping, so that they hand it no leadership.

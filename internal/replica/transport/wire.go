@@ -126,7 +126,7 @@ func (n *Network) dial(ctx context.Context, address string) (net.Conn, error) {
 	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) {
 		err = ErrWrongSecret
 	}
-	return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, address, err)
+	return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 }
 
 // request says who calls, and whom it means unless to is 0.
