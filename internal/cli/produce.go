@@ -221,20 +221,27 @@ func framedSize(r *kgo.Record) int {
 type partitioner struct{}
 
 func (partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	return topicPartitioner{kgo.StickyKeyPartitioner(nil).ForTopic(topic)}
+	return &topicPartitioner{java: kgo.StickyKeyPartitioner(nil).ForTopic(topic)}
 }
 
-type topicPartitioner struct{ java kgo.TopicPartitioner }
-
-func (p topicPartitioner) RequiresConsistency(r *kgo.Record) bool {
-	return r.Partition != anyPartition || p.java.RequiresConsistency(r)
+type topicPartitioner struct {
+	java kgo.TopicPartitioner
+	// own is that of the record at hand. The client writes its first choice into a
+	// record, and asks again if that would start a batch.
+	own int32
 }
 
-func (p topicPartitioner) Partition(r *kgo.Record, n int) int {
-	if r.Partition != anyPartition {
-		return int(r.Partition)
+// RequiresConsistency comes first for each record.
+func (p *topicPartitioner) RequiresConsistency(r *kgo.Record) bool {
+	p.own = r.Partition
+	return p.own != anyPartition || p.java.RequiresConsistency(r)
+}
+
+func (p *topicPartitioner) Partition(r *kgo.Record, n int) int {
+	if p.own != anyPartition {
+		return int(p.own)
 	}
 	return p.java.Partition(r, n)
 }
 
-func (p topicPartitioner) OnNewBatch() { p.java.(kgo.TopicPartitionerOnNewBatch).OnNewBatch() }
+func (p *topicPartitioner) OnNewBatch() { p.java.(kgo.TopicPartitionerOnNewBatch).OnNewBatch() }
