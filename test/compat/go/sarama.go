@@ -36,7 +36,7 @@ func (s *saramaClient) openProducer(c protocol.Command) {
 	config.Producer.Flush.Frequency = linger
 	config.Producer.Retry.Max = retries
 	config.Metadata.Retry.Max = retries // it fails a batch whose leader it cannot look up
-	config.Net.MaxOpenRequests = 1 // sarama keeps order only so
+	config.Net.MaxOpenRequests = 1      // sarama keeps order only so
 	s.producer = must(sarama.NewSyncProducer([]string{s.Address}, config))
 }
 
