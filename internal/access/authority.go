@@ -15,6 +15,8 @@ const (
 	// EmulatorKey is the well-known key that Microsoft's Event Hubs emulator has
 	// for cluster.RootRule.
 	EmulatorKey = "SAS_KEY_VALUE"
+
+	anonymousSubject = cluster.UserPrefix + "ANONYMOUS" // as in Kafka
 )
 
 // It does not say which part is wrong, so that it reveals no rule's name.
@@ -23,7 +25,7 @@ var errWrongKey = fmt.Errorf("%w: no access rule has this name and key", ErrBadC
 // Authority checks credentials against the rules in a view.
 type Authority struct {
 	View *cluster.View
-	// Dev also admits anonymous clients and EmulatorKey, who may do all but ManageRules.
+	// Dev also admits anonymous clients and EmulatorKey, who may do all but ManageRules and ManageUsers.
 	Dev bool
 }
 
@@ -32,7 +34,7 @@ func (a Authority) Anonymous() (Principal, error) {
 	if !a.Dev {
 		return Principal{}, fmt.Errorf("%w: a credential is required", ErrBadCredential)
 	}
-	return Principal{Namespace: cluster.DefaultNamespace, Name: AnonymousName, dev: true}, nil
+	return Principal{Namespace: cluster.DefaultNamespace, Name: AnonymousName, subject: anonymousSubject, dev: true}, nil
 }
 
 // Login admits a client by a connection string, which holds a key or a token.
@@ -97,12 +99,13 @@ func (a Authority) admit(name string, topicIn func(namespace string) string, pro
 		for _, scope := range slices.Compact([]string{"", topic}) {
 			rule := a.View.Rule(namespace, scope, name)
 			if rule != nil && (proves(rule.Keys[cluster.PrimaryKey]) || proves(rule.Keys[cluster.SecondaryKey])) {
-				return Principal{Namespace: namespace, Name: name, Topic: topic, rule: rule}, nil
+				return Principal{Namespace: namespace, Name: name, Topic: topic, subject: cluster.RulePrefix + name, rule: rule}, nil
 			}
 		}
 	}
 	if a.Dev && name == cluster.RootRule && proves(EmulatorKey) {
-		return Principal{Namespace: cluster.DefaultNamespace, Name: name, Topic: topicIn(cluster.DefaultNamespace), dev: true}, nil
+		const namespace = cluster.DefaultNamespace
+		return Principal{Namespace: namespace, Name: name, Topic: topicIn(namespace), subject: anonymousSubject, dev: true}, nil
 	}
 	return Principal{}, errWrongKey
 }

@@ -168,7 +168,7 @@ func TestChangingWhatWasSignedVoidsAToken(t *testing.T) {
 
 func TestTheZeroPrincipalMayDoNothing(t *testing.T) {
 	authority, _, _ := shop(t)
-	for op := access.Produce; op <= access.ManageRules; op++ {
+	for op := range access.Operations {
 		if err := access.Check(authority.View, &access.Principal{}, op, "orders"); !errors.Is(err, access.ErrDenied) {
 			t.Errorf("operation %d: %v", op, err)
 		}

@@ -61,7 +61,6 @@ func New(o Options) *Broker {
 	}
 	b.registerHubCalls()
 	b.openTransactions()
-	b.openQuotas()
 	router.Serve()
 	return b
 }

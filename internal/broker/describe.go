@@ -15,15 +15,16 @@ type PartitionState struct {
 }
 
 // Topics returns, in order of name, the topics that the session may see.
-func (s *Session) Topics() []*cluster.Topic {
+func (s *Session) Topics() []*cluster.Topic { return s.TopicsFor(access.DescribeTopic) }
+
+// TopicsFor returns those on which it may do op.
+func (s *Session) TopicsFor(op access.Operation) []*cluster.Topic {
 	// A consumer of a pattern drops a topic that is missing from the list. But it
 	// must still be able to find its leaders when the metadata has none.
-	if s.broker.Controller() != cluster.NoNode {
-		_ = s.confirm()
-	}
+	s.refresh()
 	var topics []*cluster.Topic
 	for t := range s.broker.cluster.View().Topics(s.Namespace()) {
-		if s.May(access.DescribeTopic, t.Name) {
+		if s.May(op, t.Name) {
 			topics = append(topics, t)
 		}
 	}
@@ -33,6 +34,12 @@ func (s *Session) Topics() []*cluster.Topic {
 // Topic returns one topic.
 func (s *Session) Topic(ref TopicRef) (*cluster.Topic, error) {
 	return s.topic(access.DescribeTopic, ref)
+}
+
+// TopicSettings is Topic for a client that would see its settings, as they were last changed on any node.
+func (s *Session) TopicSettings(name string) (*cluster.Topic, error) {
+	s.refresh()
+	return s.topic(access.DescribeTopicSettings, TopicRef{Name: name})
 }
 
 // Describe gives the state of each partition of a topic that the session has returned.
@@ -69,7 +76,7 @@ type Defaults struct {
 
 // Defaults returns the node's defaults.
 func (s *Session) Defaults() (Defaults, error) {
-	if err := s.authorize(access.DescribeCluster, ""); err != nil {
+	if err := s.authorize(access.DescribeClusterSettings, ""); err != nil {
 		return Defaults{}, err
 	}
 	b := s.broker

@@ -22,7 +22,7 @@ type Reassignment struct {
 // SetReplicationFactor returns once the cluster has set out to give the topic so
 // many copies. With 0 the topic follows the cluster's default.
 func (s *Session) SetReplicationFactor(ctx context.Context, name string, factor int16, dryRun bool) (copies int, err error) {
-	t, err := s.topic(access.AlterTopic, TopicRef{Name: name})
+	t, err := s.topic(access.AlterPlacement, TopicRef{Name: name})
 	if err != nil {
 		return 0, err
 	}
@@ -41,6 +41,11 @@ func (b *Broker) capFactor(factor int16) int16 {
 		return min(factor, int16(b.cluster.View().Staying()))
 	}
 	return factor
+}
+
+// AuthorizePlacing reports why the session may move no partition at all.
+func (s *Session) AuthorizePlacing() error {
+	return s.authorize(access.AlterPlacement, s.principal.Topic)
 }
 
 // Reassign starts moves and pins the partitions. It returns a refusal or nil for each.
@@ -68,8 +73,19 @@ func (s *Session) LeaderToAlter(p TopicPartition) (cluster.Leader, error) {
 	return s.Leader(TopicRef{Name: p.Topic}, p.Partition), err
 }
 
+// FolderToAlter returns this node's folder, and whether the partition has a copy in it, to
+// a client that would move that copy.
+func (s *Session) FolderToAlter(p TopicPartition) (folder string, here bool, err error) {
+	t, err := s.topicWith(access.AlterPlacement, TopicRef{Name: p.Topic}, p.Partition)
+	if err != nil {
+		return "", false, err
+	}
+	folder, _, err = s.broker.cluster.Disk()
+	return folder, s.broker.cluster.Partition(t.Partitions[p.Partition]) != nil, err
+}
+
 func (s *Session) alterable(p TopicPartition) (cluster.PartitionRef, error) {
-	t, err := s.topicWith(access.AlterTopic, TopicRef{Name: p.Topic}, p.Partition)
+	t, err := s.topicWith(access.AlterPlacement, TopicRef{Name: p.Topic}, p.Partition)
 	if err != nil {
 		return cluster.PartitionRef{}, err
 	}

@@ -33,10 +33,10 @@ var rightsTable = []struct {
 	{"GrowTopic", access.AlterTopic, "orders", "manage dev manage@ path@", func(ctx context.Context, s *broker.Session, on string) error {
 		return errorOf(s.GrowTopic(ctx, on, broker.Growth{Total: 9, DryRun: true}))
 	}},
-	{"AlterTopic", access.AlterTopic, "refunds", "manage dev", func(ctx context.Context, s *broker.Session, on string) error {
+	{"AlterTopic", access.AlterTopicSettings, "refunds", "manage dev", func(ctx context.Context, s *broker.Session, on string) error {
 		return errorOf(s.AlterTopic(ctx, on, broker.Alteration{Reset: true}))
 	}},
-	{"DeleteRecords", access.DeleteTopic, "orders", "manage dev manage@ path@", func(ctx context.Context, s *broker.Session, on string) error {
+	{"DeleteRecords", access.DeleteRecords, "orders", "manage dev manage@ path@", func(ctx context.Context, s *broker.Session, on string) error {
 		return errorOf(s.DeleteRecords(ctx, on, 0, 0))
 	}},
 	{"DeleteTopic", access.DeleteTopic, "missing", "manage dev", func(ctx context.Context, s *broker.Session, on string) error {
@@ -45,7 +45,7 @@ var rightsTable = []struct {
 	{"UseGroup", access.UseGroup, "billing", "listen manage dev listen@ manage@ path@", nil},
 	{"DescribeGroup", access.DescribeGroup, "billing", "listen manage dev listen@ manage@ path@", nil},
 	{"DeleteGroup", access.DeleteGroup, "orders", "manage dev", nil},
-	{"Defaults", access.DescribeCluster, "", "send listen manage dev send@ listen@ manage@ path@", func(_ context.Context, s *broker.Session, _ string) error {
+	{"Defaults", access.DescribeClusterSettings, "", "send listen manage dev send@ listen@ manage@ path@", func(_ context.Context, s *broker.Session, _ string) error {
 		return errorOf(s.Defaults())
 	}},
 	{"NewProducerID", access.NewProducer, "", "send manage dev send@ manage@ path@", func(ctx context.Context, s *broker.Session, _ string) error {
@@ -54,7 +54,51 @@ var rightsTable = []struct {
 	{"rules", access.ManageRules, "", "manage", manageRules},
 	{"rules", access.ManageRules, "orders", "manage manage@ path@", manageRules},
 	{"rules", access.ManageRules, "refunds", "manage", manageRules},
+	{"TopicSettings", access.DescribeTopicSettings, "refunds", "send listen manage dev", func(_ context.Context, s *broker.Session, on string) error {
+		return errorOf(s.TopicSettings(on))
+	}},
+	{"DescribePlacement", access.DescribePlacement, "refunds", "send listen manage dev", nil},
+	{"FolderToAlter", access.AlterPlacement, "orders", "manage dev manage@ path@", func(_ context.Context, s *broker.Session, on string) error {
+		_, _, err := s.FolderToAlter(broker.TopicPartition{Topic: on})
+		return err
+	}},
+	{"AbortTransaction", access.AbortTransaction, "refunds", "manage dev", nil},
+	{"UseTransaction", access.UseTransaction, "till-1", "send manage dev send@ manage@ path@", nil},
+	{"DescribeTransaction", access.DescribeTransaction, "till-1", "send listen manage dev send@ listen@ manage@ path@", nil},
+	{"ListGroup", access.ListGroup, "billing", "listen manage dev listen@ manage@ path@", nil},
+	{"GroupSettings", access.DescribeGroupSettings, "billing", "listen manage dev listen@ manage@ path@", func(_ context.Context, s *broker.Session, on string) error {
+		return errorOf(s.GroupSettings(on))
+	}},
+	{"AlterGroup", access.AlterGroupSettings, "orders", "manage dev", func(ctx context.Context, s *broker.Session, on string) error {
+		return s.AlterGroup(ctx, on, broker.Alteration{Reset: true})
+	}},
+	{"Disk", access.DescribeCluster, "", "send listen manage dev send@ listen@ manage@ path@", func(_ context.Context, s *broker.Session, _ string) error {
+		_, _, err := s.Disk()
+		return err
+	}},
+	{"AlterNode", access.AlterClusterSettings, "", "manage dev", func(ctx context.Context, s *broker.Session, _ string) error {
+		return s.AlterNode(ctx, "1", broker.Alteration{Reset: true})
+	}},
+	{"AlterQuota", access.AlterClusterSettings, "", "manage dev", func(ctx context.Context, s *broker.Session, _ string) error {
+		return s.AlterQuota(ctx, broker.QuotaChange{User: cluster.QuotaPart{Given: true}})
+	}},
+	{"Quotas", access.DescribeQuotas, "", "manage dev", func(_ context.Context, s *broker.Session, _ string) error { return errorOf(s.Quotas()) }},
+	{"Users", access.DescribeUsers, "", "manage dev", func(_ context.Context, s *broker.Session, _ string) error { return errorOf(s.Users()) }},
+	{"ACLs", access.DescribeUsers, "", "manage dev", func(_ context.Context, s *broker.Session, _ string) error { return errorOf(s.ACLs(noACL)) }},
+	{"CreateACLs", access.ManageUsers, "", "manage", func(ctx context.Context, s *broker.Session, _ string) error {
+		orders := cluster.Resource{Kind: cluster.TopicResource, Name: "orders"}
+		return s.CreateACLs(ctx, []cluster.ACL{{Principal: "User:ada", Host: "*", Resource: orders, Action: cluster.ACLRead}})[0]
+	}},
+	{"DeleteACLs", access.ManageUsers, "", "manage", func(ctx context.Context, s *broker.Session, _ string) error {
+		return errorOf(s.DeleteACLs(ctx, []broker.ACLFilter{noACL}))
+	}},
+	{"AlterUser", access.ManageUsers, "", "manage", func(ctx context.Context, s *broker.Session, _ string) error {
+		password := access.Password{Mechanism: cluster.ScramSHA256, Salt: []byte("salt"), Salted: make([]byte, 32), Iterations: 4096}
+		return s.AlterUser(ctx, broker.UserChange{User: "ada", Set: []access.Password{password}})
+	}},
 }
+
+func noACL(cluster.ACL) bool { return false }
 
 func errorOf[T any](_ T, err error) error { return err }
 
@@ -114,7 +158,7 @@ func TestRights(t *testing.T) {
 			}
 		}
 	}
-	if len(covered) != int(access.ManageRules)+1 {
+	if len(covered) != int(access.Operations) {
 		t.Errorf("the table covers only %v", covered)
 	}
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"net/netip"
 	"sync/atomic"
 
 	"caudal/internal/access"
@@ -29,13 +30,45 @@ type TopicRef = peer.TopicRef
 // then fails with replica.ErrNotLeader. It must come before any other use.
 func (s *Session) StayHere() { s.reach = peer.HereOnly }
 
+// From gives the client's address and port, for the ACLs that name a host. It must
+// come before any other use.
+func (s *Session) From(address string) {
+	remote, _ := netip.ParseAddrPort(address) // What is not IP is no host that an ACL can name.
+	s.principal.Host = remote.Addr().Unmap().WithZone("")
+}
+
 // Namespace is the one namespace that the session sees.
 func (s *Session) Namespace() string { return s.principal.Namespace }
 
 // May reports whether the session has the right to do op on the resource, as
 // far as this node has heard.
 func (s *Session) May(op access.Operation, resource string) bool {
-	return s.check(op, resource) == nil
+	return access.Allows(s.broker.cluster.View(), &s.principal, op, resource)
+}
+
+// Operations has a bit for each of Kafka's ACL operations that the session may do on
+// a topic, on a group or, with "", on the cluster.
+func (s *Session) Operations(kind cluster.ResourceKind, name string) int32 {
+	return int32(access.Permitted(s.broker.cluster.View(), &s.principal, kind, name))
+}
+
+// Authorize is for a request that needs a right beyond those of the methods that it calls.
+func (s *Session) Authorize(op access.Operation, resource string) error {
+	return s.authorize(op, resource)
+}
+
+// refresh brings the view up to date for a listing. While the metadata has no leader,
+// an old listing is better than none.
+func (s *Session) refresh() {
+	if s.broker.Controller() != cluster.NoNode {
+		_ = s.confirm()
+	}
+}
+
+// viewFor returns a fresh view to whoever may do op.
+func (s *Session) viewFor(op access.Operation, resource string) (*cluster.View, error) {
+	s.refresh()
+	return s.broker.cluster.View(), s.authorize(op, resource)
 }
 
 func (s *Session) check(op access.Operation, resource string) error {
@@ -89,5 +122,5 @@ func (s *Session) knownTopic(op access.Operation, ref TopicRef) (*cluster.Topic,
 
 // audit logs a change that the session has made.
 func (s *Session) audit(what string, details ...any) {
-	s.broker.logger.Info(what, append(details, "namespace", s.Namespace(), "by", s.principal.Name)...)
+	s.broker.logger.Info(what, append(details, "namespace", s.Namespace(), "by", s.principal.Subject())...)
 }

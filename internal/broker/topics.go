@@ -95,7 +95,7 @@ type Alteration struct {
 // AlterTopic makes all of the changes or none, and returns the topic once they
 // are in force.
 func (s *Session) AlterTopic(ctx context.Context, name string, a Alteration) (*cluster.Topic, error) {
-	t, err := s.topic(access.AlterTopic, TopicRef{Name: name})
+	t, err := s.topic(access.AlterTopicSettings, TopicRef{Name: name})
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ const AllRecords record.Offset = -1
 // DeleteRecords durably drops a partition's events before an offset, and returns
 // the partition's start, which never moves back.
 func (s *Session) DeleteRecords(ctx context.Context, topic string, index int32, before record.Offset) (record.Offset, error) {
-	t, err := s.topicWith(access.DeleteTopic, TopicRef{Name: topic}, index)
+	t, err := s.topicWith(access.DeleteRecords, TopicRef{Name: topic}, index)
 	if err != nil {
 		return 0, err
 	}

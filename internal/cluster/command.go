@@ -43,6 +43,12 @@ type command struct {
 
 	PutConsumerGroup    *putConsumerGroup    `json:"put_consumer_group,omitempty"`
 	DeleteConsumerGroup *deleteConsumerGroup `json:"delete_consumer_group,omitempty"`
+
+	CreateACLs       *createACLs       `json:"create_acls,omitempty"`
+	DeleteACLs       *deleteACLs       `json:"delete_acls,omitempty"`
+	AlterCredentials *alterCredentials `json:"alter_credentials,omitempty"`
+	AlterQuota       *alterQuota       `json:"alter_quota,omitempty"`
+	Tune             *tune             `json:"tune,omitempty"`
 }
 
 // An operation works out what it would change in a view, and changes nothing.
@@ -99,6 +105,7 @@ type edit struct {
 	removeTopic *Topic
 	rules       []*Rule // added or replaced
 	removeRules []*Rule
+	policy      policyEdit
 }
 
 func (v *View) apply(e edit) {
@@ -115,4 +122,5 @@ func (v *View) apply(e edit) {
 	for _, r := range e.removeRules {
 		v.rules.remove(r.path())
 	}
+	v.applyPolicy(e.policy)
 }

@@ -99,8 +99,9 @@ type snapshot struct {
 	Version int    `json:"version"`
 	Index   uint64 `json:"index"`
 	header
-	Topics []Topic  `json:"topics"`
-	Rules  []Rule   `json:"rules"`
+	Topics []Topic `json:"topics"`
+	Rules  []Rule  `json:"rules"`
+	storedPolicy
 	Unread [][]byte `json:"unread,omitempty"`
 }
 
@@ -108,7 +109,7 @@ type snapshot struct {
 func (m *machine) Snapshot() []byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := snapshot{Version: formatVersion, Index: m.state.index, header: m.state.header, Unread: m.unread}
+	s := snapshot{Version: formatVersion, Index: m.state.index, header: m.state.header, storedPolicy: m.state.storePolicy(), Unread: m.unread}
 	for t := range m.state.topics.all() {
 		s.Topics = append(s.Topics, *t)
 	}
@@ -164,5 +165,6 @@ func readSnapshot(data []byte) (v *View, unread [][]byte, err error) {
 	for _, r := range s.Rules {
 		v.rules.set(r.path(), &r)
 	}
+	v.restorePolicy(s.storedPolicy)
 	return v, s.Unread, nil
 }

@@ -15,6 +15,7 @@ const DefaultNamespace = "default"
 // may be changed, so any number of goroutines can share it.
 type View struct {
 	header
+	policy
 	topics table[path, *Topic]
 	byID   table[ID, *Topic]
 	// lookalikes names each topic under its lookalikeOf.
@@ -54,6 +55,7 @@ func (a path) less(b path) bool {
 
 func newView() *View {
 	return &View{
+		policy:     newPolicy(),
 		topics:     newTable[path, *Topic](path.less),
 		byID:       newTable[ID, *Topic](func(a, b ID) bool { return bytes.Compare(a[:], b[:]) < 0 }),
 		lookalikes: newTable[path, string](path.less),
@@ -111,7 +113,7 @@ func (v *View) freeze() *View {
 	frozen := *v
 	frozen.topics, frozen.byID = v.topics.clone(), v.byID.clone()
 	frozen.lookalikes, frozen.rules = v.lookalikes.clone(), v.rules.clone()
-	frozen.loads = maps.Clone(v.loads)
+	frozen.loads, frozen.policy = maps.Clone(v.loads), v.clonePolicy()
 	return &frozen
 }
 

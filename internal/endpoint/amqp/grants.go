@@ -23,10 +23,13 @@ type grants struct {
 
 type login func() (*broker.Session, error)
 
-// vet refuses a login that the connection's origin does not deserve.
+// vet refuses a login that the connection's origin does not deserve, and gives any other the client's address.
 func (c *conn) vet(s *broker.Session, err error) (*broker.Session, error) {
 	if err == nil && c.origin == needsSecret && s.Unproven() {
 		return nil, fmt.Errorf("%w: a web page of another origin needs a real key", access.ErrBadCredential)
+	}
+	if err == nil {
+		s.From(c.socket.RemoteAddr().String())
 	}
 	return s, err
 }

@@ -3,7 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
-	"slices"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -17,7 +17,7 @@ type configEdit struct {
 	changes []kmsg.IncrementalAlterConfigsRequestResourceConfig
 }
 
-// alterConfigs serves versions 0 to 2. It replaces all of a topic's settings:
+// alterConfigs serves versions 0 to 2. It replaces all of a resource's settings:
 // those that it does not name return to their defaults.
 func alterConfigs(ctx context.Context, c *client, req *kmsg.AlterConfigsRequest) kmsg.Response {
 	edits := make([]configEdit, len(req.Resources))
@@ -62,12 +62,6 @@ func (c *client) editConfigs(ctx context.Context, edits []configEdit, how broker
 }
 
 func (c *client) editConfig(ctx context.Context, e configEdit, how broker.Alteration) error {
-	if e.clearsThrottles() {
-		return nil
-	}
-	if e.kind != kmsg.ConfigResourceTypeTopic || e.name == "" {
-		return fmt.Errorf("%w: only a named topic's settings can be changed; a node takes its own from flags at start", errNonsense)
-	}
 	seen := map[string]bool{}
 	for _, config := range e.changes {
 		change := cluster.ConfigChange{Name: config.Name, Op: cluster.ConfigOp(config.Op)}
@@ -82,17 +76,20 @@ func (c *client) editConfig(ctx context.Context, e configEdit, how broker.Altera
 		seen[config.Name] = true
 		how.Changes = append(how.Changes, change)
 	}
+	switch {
+	case e.kind == kmsg.ConfigResourceTypeBroker:
+		// Any node takes the change, so unlike Kafka it need not be that broker.
+		if id, err := strconv.ParseUint(e.name, 10, 31); e.name != "" && (err != nil || e.name != fmt.Sprint(id)) {
+			return fmt.Errorf("%w: %.32q is no broker's id", errNonsense, e.name)
+		}
+		return c.session.AlterNode(ctx, e.name, how)
+	case e.kind != kmsg.ConfigResourceTypeTopic && e.kind != kmsg.ConfigResourceTypeGroupConfig:
+		return errNoSettings
+	case e.name == "":
+		return errUnnamed
+	case e.kind == kmsg.ConfigResourceTypeGroupConfig:
+		return c.session.AlterGroup(ctx, e.name, how)
+	}
 	_, err := c.session.AlterTopic(ctx, e.name, how)
 	return err
-}
-
-// brokerThrottles are never set, so they are already as whoever deletes them wants.
-var brokerThrottles = []string{"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second"}
-
-// clearsThrottles recognises what kafka-reassign-partitions.sh --verify ends with.
-func (e configEdit) clearsThrottles() bool {
-	return e.kind == kmsg.ConfigResourceTypeBroker && len(e.changes) > 0 &&
-		!slices.ContainsFunc(e.changes, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) bool {
-			return c.Op != kmsg.IncrementalAlterConfigOpDelete || !slices.Contains(brokerThrottles, c.Name)
-		})
 }

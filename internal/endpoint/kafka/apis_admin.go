@@ -26,6 +26,9 @@ var adminAPIs = []api{
 	serve(0, 0, listPartitionReassignments),
 	serve(0, 2, electLeaders),
 	serve(0, 4, describeLogDirs),
+	serve(0, 2, alterReplicaLogDirs),
+	serve(0, 0, describeTopicPartitions),
+	serve(0, 1, listConfigResources),
 }
 
 var (
@@ -46,6 +49,7 @@ var adminErrors = []errorMapping{
 	{cluster.ErrInvalidReplicationFactor, kerr.InvalidReplicationFactor},
 	{cluster.ErrInvalidAssignment, kerr.InvalidReplicaAssignment},
 	{cluster.ErrInvalidConfig, kerr.InvalidConfig},
+	{cluster.ErrInvalidTuning, kerr.InvalidConfig},
 	{cluster.ErrLimit, kerr.PolicyViolation},
 	{cluster.ErrNoController, kerr.NotController},
 	{cluster.ErrOutcomeUnknown, kerr.RequestTimedOut},
@@ -64,10 +68,15 @@ const (
 	changesAtOnce = 64
 )
 
+// changeContext lets a change go on when its client leaves.
+func changeContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+}
+
 // changeEach answers the items of a request side by side, and returns the
-// answers in their order. A change goes on when its client leaves.
+// answers in their order.
 func changeEach[Item, Answer any](ctx context.Context, items []Item, change func(context.Context, Item) Answer) []Answer {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+	ctx, cancel := changeContext(ctx)
 	defer cancel()
 	answers := make([]Answer, len(items))
 	var changes errgroup.Group

@@ -27,6 +27,8 @@ type call struct {
 	request kmsg.Request // decoded from body, except for Produce
 	produce produceState
 	reading peer.Fetch
+	// throttleMillis is the pause that a Produce has earned.
+	throttleMillis int32
 
 	lease  memory.Lease
 	leased bool

@@ -26,9 +26,11 @@ type client struct {
 	server   *Server
 	listener Listener
 	host     string          // the remote IP address
-	clientID string          // of the request being handled
+	clientID string          // of the request that was read last
 	session  *broker.Session // nil until authenticated
 	sasl     saslState
+	login    login
+	mute     mute
 
 	transport *transport
 	in        *bufio.Reader // the reader's

@@ -122,7 +122,7 @@ func TestRefusedAlterationsChangeNothing(t *testing.T) {
 		"resource twice": {[]resourceEdit{topicEdit("orders", good), topicEdit("orders", good)}, kerr.InvalidRequest},
 		"unnamed topic":  {[]resourceEdit{topicEdit("", good)}, kerr.InvalidRequest},
 		"missing topic":  {[]resourceEdit{topicEdit("missing", good)}, kerr.UnknownTopicOrPartition},
-		"broker":         {[]resourceEdit{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1"}}, kerr.InvalidRequest},
+		"broker":         {[]resourceEdit{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1", Configs: []settingEdit{good}}}, kerr.InvalidConfig},
 	} {
 		for _, answer := range c.alter(refusal.edits...) {
 			if answer.ErrorCode != refusal.want.Code || answer.ErrorMessage == nil {

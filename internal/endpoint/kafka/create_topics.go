@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 )
@@ -45,6 +46,10 @@ func createTopics(ctx context.Context, c *client, req *kmsg.CreateTopicsRequest)
 			return answer
 		}
 		answer.TopicID = created.ID
+		if !c.session.May(access.DescribeTopicSettings, t.Topic) {
+			answer.ConfigErrorCode = errorCode(access.ErrTopicDenied)
+			return answer
+		}
 		answer.NumPartitions, answer.ReplicationFactor = int32(len(created.Partitions)), int16(created.ReplicationFactor())
 		for _, setting := range cluster.Settings {
 			value, source := settingOf(created, setting)

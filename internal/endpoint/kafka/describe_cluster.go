@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/cluster"
 )
 
 // The kinds of endpoint that a client can ask for (KIP-919).
@@ -45,7 +47,7 @@ func describeCluster(_ context.Context, c *client, req *kmsg.DescribeClusterRequ
 		}
 	}
 	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = c.permitted(clusterOperations, "")
+		resp.ClusterAuthorizedOperations = c.session.Operations(cluster.ClusterResource, "")
 	}
 	return resp
 }

@@ -1,14 +1,13 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"caudal/internal/broker"
 	"caudal/internal/cluster"
 )
 
@@ -17,6 +16,11 @@ type configResource struct {
 	kind kmsg.ConfigResourceType
 	name string
 }
+
+var (
+	errNoSettings = fmt.Errorf("%w: only topics, groups and brokers have settings, and --log-level stands in for loggers", errNonsense)
+	errUnnamed    = fmt.Errorf("%w: a topic or a group must have a name", errNonsense)
+)
 
 type configEntry = kmsg.DescribeConfigsResponseResourceConfig
 
@@ -55,8 +59,10 @@ func (c *client) configsOf(r configResource) ([]configEntry, error) {
 		return c.topicConfigs(r.name)
 	case kmsg.ConfigResourceTypeBroker:
 		return c.brokerConfigs(r.name)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return c.groupConfigs(r.name)
 	}
-	return nil, fmt.Errorf("%w: only topics and brokers have settings", errNonsense)
+	return nil, errNoSettings
 }
 
 func settingOf(t *cluster.Topic, s *cluster.Setting) (*string, kmsg.ConfigSource) {
@@ -79,7 +85,7 @@ func (c *client) topicConfigs(name string) ([]configEntry, error) {
 	if err := cluster.CheckTopicName(name); err != nil {
 		return nil, err
 	}
-	t, err := c.session.Topic(broker.TopicRef{Name: name})
+	t, err := c.session.TopicSettings(name)
 	if err != nil {
 		return nil, err
 	}
@@ -102,34 +108,36 @@ func brokerDefault(s *cluster.Setting) configEntry {
 	return newConfigEntry(s.BrokerName, &s.Default, kmsg.ConfigSourceDefaultConfig, s.Kind, &s.Doc)
 }
 
-// brokerConfigs gives, under Kafka's names, the facts that clients and tools look up.
-func (c *client) brokerConfigs(name string) ([]configEntry, error) {
-	defaults, err := c.session.Defaults()
-	if err != nil || name == "" { // "" asks for what was changed on all brokers at run time
+func (c *client) groupConfigs(name string) ([]configEntry, error) {
+	overrides, err := c.session.GroupSettings(name)
+	if err == nil && name == "" {
+		err = errUnnamed
+	}
+	if err != nil {
 		return nil, err
 	}
-	node := c.brokerID()
-	if name != strconv.Itoa(int(node)) {
-		return nil, fmt.Errorf("%w: this is broker %d, not %.32q", errNonsense, node, name)
-	}
-	fixed := func(name string, value any, kind cluster.Kind, doc string) configEntry {
-		return newConfigEntry(name, new(fmt.Sprint(value)), kmsg.ConfigSourceStaticBrokerConfig, kind, &doc)
-	}
-	entries := []configEntry{
-		fixed("auto.create.topics.enable", defaults.AutoCreate, cluster.Boolean, "Topics are created on first use only with --dev."),
-		fixed("broker.id", node, cluster.Int, "The node's id."),
-		fixed("default.replication.factor", defaults.ReplicationFactor, cluster.Int, "It follows the number of nodes."),
-		fixed("delete.topic.enable", true, cluster.Boolean, "The Manage right can delete topics."),
-		fixed("node.id", node, cluster.Int, "The node's id."),
-		fixed("num.partitions", defaults.Partitions, cluster.Int, "Set with --default-partitions."),
-	}
-	for _, s := range cluster.Settings {
-		if s.BrokerName != "" {
-			entries = append(entries, brokerDefault(s))
+	return layeredConfigs(cluster.GroupSettings, layer{overrides, kmsg.ConfigSourceGroupConfig}), nil
+}
+
+// A layer is the settings that were given at one place.
+type layer struct {
+	overrides map[string]string
+	source    kmsg.ConfigSource
+}
+
+// layeredConfigs takes each setting from the first layer that has it, and lists the rest as its synonyms.
+func layeredConfigs(settings []*cluster.Setting, layers ...layer) []configEntry {
+	entries := make([]configEntry, len(settings))
+	for i, s := range settings {
+		entries[i] = newConfigEntry(s.Name, &s.Default, kmsg.ConfigSourceDefaultConfig, s.Kind, &s.Doc)
+		entries[i].ConfigSynonyms[0].Name = cmp.Or(s.BrokerName, s.Name)
+		for _, l := range slices.Backward(layers) {
+			if value, given := l.overrides[s.Name]; given {
+				outranked := entries[i].ConfigSynonyms
+				entries[i] = newConfigEntry(s.Name, &value, l.source, s.Kind, &s.Doc)
+				entries[i].ConfigSynonyms = append(entries[i].ConfigSynonyms, outranked...)
+			}
 		}
 	}
-	for i := range entries {
-		entries[i].ReadOnly = true
-	}
-	return entries, nil
+	return entries
 }

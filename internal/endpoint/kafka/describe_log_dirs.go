@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/peer"
@@ -26,7 +27,7 @@ func describeLogDirs(ctx context.Context, c *client, req *kmsg.DescribeLogDirsRe
 	if c.listener.SingleEndpoint {
 		sizes = c.sizesAtLeaders
 	}
-	for _, t := range c.session.Topics() {
+	for _, t := range c.session.TopicsFor(access.DescribePlacement) {
 		if partitions := sizes(ctx, t, asked); partitions != nil {
 			dir.Topics = append(dir.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name, Partitions: partitions})
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 )
@@ -37,13 +38,14 @@ func electLeaders(ctx context.Context, c *client, req *kmsg.ElectLeadersRequest)
 		return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
 	if asked == nil {
-		for _, t := range c.session.Topics() {
+		for _, t := range c.session.TopicsFor(access.AlterPlacement) {
 			for i := range asked.in(t) {
 				partitions = append(partitions, broker.TopicPartition{Topic: t.Name, Partition: i})
 			}
 		}
 	}
 	resp := kmsg.NewPtrElectLeadersResponse()
+	resp.ErrorCode = errorCode(c.session.AuthorizePlacing())
 	for i, err := range c.elect(ctx, req.ElectionType, partitions) {
 		// Like Kafka, it keeps quiet about those that nobody named and that needed nothing.
 		if asked == nil && (errors.Is(err, cluster.ErrAlreadyLeads) || errors.Is(err, errHasLeader)) {

@@ -29,7 +29,7 @@ func (f *fetch) send(call *call, sessionID int32, sessionErr error) error {
 	c := f.client
 	start := c.beginReply(call.header)
 	e := encoder{buf: c.out, flexible: call.flexible}
-	e.int32(0) // throttle time
+	e.int32(call.throttleFetch())
 	if f.Version >= firstFetchSession {
 		e.int16(errorCode(sessionErr))
 		e.int32(sessionID)

@@ -57,7 +57,8 @@ func requestLimit(key kmsg.Key) int {
 	switch key {
 	case kmsg.Produce:
 		return maxProduceBytes
-	case kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.OffsetCommit, kmsg.OffsetFetch:
+	case kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.OffsetCommit, kmsg.OffsetFetch,
+		kmsg.TxnOffsetCommit, kmsg.AddPartitionsToTxn:
 		return maxListingBytes
 	case kmsg.JoinGroup, kmsg.SyncGroup:
 		return maxMembershipBytes

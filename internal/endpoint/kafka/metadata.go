@@ -24,7 +24,7 @@ func metadata(ctx context.Context, c *client, req *kmsg.MetadataRequest) kmsg.Re
 	resp.Brokers = c.brokers()
 	resp.ClusterID, resp.ControllerID = new(c.server.broker.ClusterID()), c.controller(resp.Brokers)
 	if req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = c.permitted(clusterOperations, "")
+		resp.AuthorizedOperations = c.session.Operations(cluster.ClusterResource, "")
 	}
 
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
@@ -46,16 +46,20 @@ func metadata(ctx context.Context, c *client, req *kmsg.MetadataRequest) kmsg.Re
 			continue
 		}
 		missing := kmsg.NewMetadataResponseTopic()
-		missing.ErrorCode, missing.TopicID = errorCode(err), ref.ID
-		if errors.Is(err, replica.ErrNotLeader) {
-			missing.ErrorCode = kerr.LeaderNotAvailable.Code
-		}
+		missing.ErrorCode, missing.TopicID = metadataErrorCode(err), ref.ID
 		if ref.ID == [16]byte{} {
 			missing.Topic = &ref.Name
 		}
 		resp.Topics[i] = missing
 	}
 	return resp
+}
+
+func metadataErrorCode(err error) int16 {
+	if errors.Is(err, replica.ErrNotLeader) {
+		return kerr.LeaderNotAvailable.Code
+	}
+	return errorCode(err)
 }
 
 // metadataRef prefers the id, as Kafka does: Java sends an empty name beside it.
@@ -91,12 +95,22 @@ func (c *client) topicMetadata(req *kmsg.MetadataRequest, t *cluster.Topic, reac
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID = &t.Name, t.ID
 	if req.IncludeTopicAuthorizedOperations {
-		topic.AuthorizedOperations = c.permitted(topicOperations, t.Name)
+		topic.AuthorizedOperations = c.session.Operations(cluster.TopicResource, t.Name)
 	}
+	topic.Partitions = c.partitionsOf(t, reachable)
+	for i := range topic.Partitions {
+		if p := &topic.Partitions[i]; p.ErrorCode == kerr.ListenerNotFound.Code && req.Version < 6 {
+			p.ErrorCode = kerr.LeaderNotAvailable.Code
+		}
+	}
+	return topic
+}
+
+func (c *client) partitionsOf(t *cluster.Topic, reachable brokers) []kmsg.MetadataResponseTopicPartition {
 	states := c.session.Describe(t)
-	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(states))
+	partitions := make([]kmsg.MetadataResponseTopicPartition, len(states))
 	for i, state := range states {
-		p := &topic.Partitions[i]
+		p := &partitions[i]
 		p.Partition, p.Leader, p.LeaderEpoch = int32(i), c.listener.shows(state.Node), int32(state.Epoch)
 		p.Replicas, p.ISR, p.OfflineReplicas = state.Replicas, state.InSync, state.Offline
 		if c.listener.SingleEndpoint {
@@ -108,43 +122,13 @@ func (c *client) topicMetadata(req *kmsg.MetadataRequest, t *cluster.Topic, reac
 		}
 		if reachable.find(p.Leader) == nil {
 			p.ErrorCode = kerr.LeaderNotAvailable.Code
-			if p.Leader != cluster.NoNode && req.Version >= 6 && !slices.Contains(state.Offline, p.Leader) {
+			if p.Leader != cluster.NoNode && !slices.Contains(state.Offline, p.Leader) {
 				p.ErrorCode = kerr.ListenerNotFound.Code
 			}
 			p.Leader = cluster.NoNode
 		}
 	}
-	return topic
+	return partitions
 }
 
 var onlyVirtualBroker = []int32{virtualBroker}
-
-// What each of Kafka's ACL operations comes to here (KIP-430).
-var (
-	topicOperations = map[kmsg.ACLOperation]access.Operation{
-		kmsg.ACLOperationRead:            access.Consume,
-		kmsg.ACLOperationWrite:           access.Produce,
-		kmsg.ACLOperationCreate:          access.CreateTopic,
-		kmsg.ACLOperationDelete:          access.DeleteTopic,
-		kmsg.ACLOperationAlter:           access.AlterTopic,
-		kmsg.ACLOperationDescribe:        access.DescribeTopic,
-		kmsg.ACLOperationDescribeConfigs: access.DescribeTopic,
-		kmsg.ACLOperationAlterConfigs:    access.AlterTopic,
-	}
-	clusterOperations = map[kmsg.ACLOperation]access.Operation{
-		kmsg.ACLOperationCreate:          access.CreateTopic,
-		kmsg.ACLOperationDescribe:        access.DescribeCluster,
-		kmsg.ACLOperationDescribeConfigs: access.DescribeCluster,
-		kmsg.ACLOperationIdempotentWrite: access.NewProducer,
-	}
-)
-
-// permitted has a bit for each of the operations that the client may do.
-func (c *client) permitted(operations map[kmsg.ACLOperation]access.Operation, resource string) (bits int32) {
-	for bit, op := range operations {
-		if c.session.May(op, resource) {
-			bits |= 1 << bit
-		}
-	}
-	return bits
-}

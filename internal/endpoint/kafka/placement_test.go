@@ -150,7 +150,7 @@ func TestPlacingTakesTheManageRight(t *testing.T) {
 	credential := access.ConnectionString{Host: "localhost", KeyName: rule.Name, Key: rule.Keys[0]}
 	p.admin = kadm.NewClient(p.connect(kgo.SASL(plain.Auth{User: "$ConnectionString", Pass: credential.String()}.AsMechanism())))
 	answers, err := p.admin.AlterPartitionAssignments(t.Context(), kadm.AlterPartitionAssignmentsReq{"orders": {0: {3}}})
-	wantError(t, "reassign", errors.Join(err, answers["orders"][0].Err), kerr.TopicAuthorizationFailed)
+	wantError(t, "reassign", errors.Join(err, answers["orders"][0].Err), kerr.ClusterAuthorizationFailed)
 	results, err := p.admin.ElectLeaders(t.Context(), kadm.ElectPreferredReplica, kadm.TopicsSet{"orders": {0: {}}})
-	wantError(t, "elect", errors.Join(err, results["orders"][0].Err), kerr.TopicAuthorizationFailed)
+	wantError(t, "elect", errors.Join(err, results["orders"][0].Err), kerr.ClusterAuthorizationFailed)
 }

@@ -246,7 +246,7 @@ func answerProduce(c *client, call *call) error {
 		parts = parts[topic.parts:]
 		e.endStruct()
 	}
-	e.int32(0) // throttle time
+	e.int32(call.throttleMillis)
 	e.endStructWith(hints.endpoints())
 	c.out = e.buf
 	c.endReply(start, 0)

@@ -27,6 +27,7 @@ func (c *client) readRequests() error {
 		if handling {
 			<-c.handled
 		}
+		c.awaitUnmuted()
 		if err := c.ctx.Err(); err != nil {
 			return err
 		}
@@ -37,6 +38,7 @@ func (c *client) readRequests() error {
 		}
 		if c.session != nil {
 			c.session.Begin()
+			call.meter()
 		}
 		handling = !call.isProduce()
 		c.calls <- call
@@ -193,13 +195,13 @@ func (c *client) decode(call *call) error {
 	if !r.Ok() {
 		return errMalformed
 	}
+	if string(clientID) != c.clientID {
+		c.clientID = string(clientID)
+	}
 	if call.isProduce() {
 		return call.decodeProduce(&r)
 	}
 
-	if string(clientID) != c.clientID {
-		c.clientID = string(clientID)
-	}
 	if len(call.body) > smallRequestBytes {
 		if err := call.charge(decodeFactor * len(call.body)); err != nil {
 			return err

@@ -1,12 +1,14 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 )
@@ -14,10 +16,9 @@ import (
 var errHiddenNodes = fmt.Errorf("%w: this address shows the cluster as one broker; reassign through a listener that shows the nodes", cluster.ErrInvalidAssignment)
 
 // alterPartitionReassignments serves versions 0 and 1 (KIP-455), of which 1 can
-// forbid a change of the replication factor. Unlike Kafka it asks for the Manage
-// right on each topic, since a namespace has no rights on the cluster.
+// forbid a change of the replication factor.
 func alterPartitionReassignments(ctx context.Context, c *client, req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+	ctx, cancel := changeContext(ctx)
 	defer cancel()
 	var wanted []broker.Reassignment
 	for _, t := range req.Topics {
@@ -27,8 +28,10 @@ func alterPartitionReassignments(ctx context.Context, c *client, req *kmsg.Alter
 	}
 	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
 	resp.AllowReplicationFactorChange = req.Version == 0 || req.AllowReplicationFactorChange
-	refusals := slices.Repeat([]error{errHiddenNodes}, len(wanted))
-	if !c.listener.SingleEndpoint {
+	denial := c.session.AuthorizePlacing()
+	resp.ErrorCode, resp.ErrorMessage = errorCode(denial), errorMessage(denial)
+	refusals := slices.Repeat([]error{cmp.Or(denial, errHiddenNodes)}, len(wanted))
+	if denial == nil && !c.listener.SingleEndpoint {
 		refusals = c.session.Reassign(ctx, wanted, !resp.AllowReplicationFactorChange)
 	}
 	for _, t := range req.Topics {
@@ -46,11 +49,15 @@ func alterPartitionReassignments(ctx context.Context, c *client, req *kmsg.Alter
 // listPartitionReassignments serves version 0. It lists the controller's own moves too.
 func listPartitionReassignments(_ context.Context, c *client, req *kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
 	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
+	if err := c.session.Authorize(access.DescribeCluster, ""); err != nil {
+		resp.ErrorCode, resp.ErrorMessage = errorCode(err), errorMessage(err)
+		return resp
+	}
 	if c.listener.SingleEndpoint {
 		return resp // Nothing ever leaves the virtual broker.
 	}
 	asked := selectionOf(req.Topics, func(t kmsg.ListPartitionReassignmentsRequestTopic) (string, []int32) { return t.Topic, t.Partitions })
-	for _, t := range c.session.Topics() {
+	for _, t := range c.session.TopicsFor(access.DescribePlacement) {
 		topic := kmsg.ListPartitionReassignmentsResponseTopic{Topic: t.Name}
 		for i, p := range asked.in(t) {
 			if adding, removing := p.Adding(), p.Removing(); len(adding)+len(removing) > 0 {

@@ -4,24 +4,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"caudal/internal/access"
 	"caudal/internal/broker"
+	"caudal/internal/cluster"
 )
 
-// SASL PLAIN (RFC 4616) as Event Hubs uses it: a fixed user name, and a
-// connection string for a password. After SaslHandshake 1 the token travels in
-// SaslAuthenticate (KIP-152); after version 0, in a frame without a header.
+// SASL PLAIN (RFC 4616) as Event Hubs uses it, with a fixed user name and a
+// connection string for a password, and SCRAM (RFC 5802) as Kafka does. After
+// SaslHandshake 1 the tokens travel in SaslAuthenticate (KIP-152); after version
+// 0, in frames without a header.
 // A failed step is answered if it can be, and then ends the connection.
 
 const (
 	plainMechanism       = "PLAIN"
 	connectionStringUser = "$ConnectionString"
 )
+
+var saslMechanisms = []string{
+	0:                   plainMechanism,
+	cluster.ScramSHA256: cluster.ScramSHA256.String(),
+	cluster.ScramSHA512: cluster.ScramSHA512.String(),
+}
+
+// A login is what the client has chosen and said so far.
+type login struct {
+	mechanism cluster.Mechanism // 0 for PLAIN
+	scram     *broker.ScramLogin
+}
 
 type saslState int8
 
@@ -43,24 +59,26 @@ func (c *client) requireLogin(key kmsg.Key) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: %s before authentication (the client must use SASL PLAIN)", errProtocol, key.Name())
+	return fmt.Errorf("%w: %s before authentication (the client must use SASL)", errProtocol, key.Name())
 }
 
 func (c *client) loggedIn(session *broker.Session) {
 	if !c.listener.SingleEndpoint {
 		session.StayHere()
 	}
-	c.session, c.sasl = session, saslIdle
+	session.From(c.transport.RemoteAddr().String())
+	c.session, c.sasl, c.login = session, saslIdle, login{}
 	c.loggingIn.stop()
 }
 
 func saslHandshake(_ context.Context, c *client, req *kmsg.SASLHandshakeRequest) kmsg.Response {
 	resp := kmsg.NewPtrSASLHandshakeResponse()
-	resp.SupportedMechanisms = []string{plainMechanism}
+	resp.SupportedMechanisms = saslMechanisms
+	c.login.mechanism = cluster.Mechanism(slices.Index(saslMechanisms, req.Mechanism))
 	switch {
 	case c.session != nil || c.sasl != saslIdle:
 		resp.ErrorCode = c.failLogin(kerr.IllegalSaslState)
-	case req.Mechanism != plainMechanism:
+	case c.login.mechanism < 0:
 		resp.ErrorCode = c.failLogin(kerr.UnsupportedSaslMechanism)
 	case req.Version == 0:
 		c.sasl = awaitingBareToken
@@ -74,7 +92,7 @@ func saslAuthenticate(_ context.Context, c *client, req *kmsg.SASLAuthenticateRe
 	resp := kmsg.NewPtrSASLAuthenticateResponse()
 	var err error = kerr.IllegalSaslState
 	if c.sasl == awaitingAuthenticate {
-		err = c.loginPlain(req.SASLAuthBytes)
+		resp.SASLAuthBytes, err = c.authenticate(req.SASLAuthBytes)
 	}
 	if errors.Is(err, broker.ErrUnconfirmed) {
 		c.abort(err) // clients give up at any code, and try again after a lost connection
@@ -87,10 +105,11 @@ func saslAuthenticate(_ context.Context, c *client, req *kmsg.SASLAuthenticateRe
 var bareSASLToken = api{
 	key: kmsg.SASLAuthenticate,
 	answer: func(c *client, call *call) error {
-		if err := c.loginPlain(call.body); err != nil {
+		answer, err := c.authenticate(call.body)
+		if err != nil {
 			return err
 		}
-		return c.write(make([]byte, lengthSize)) // an empty token means success
+		return c.write(kbin.AppendBytes(nil, answer))
 	},
 }
 
@@ -98,6 +117,25 @@ func (c *client) failLogin(err error) int16 {
 	c.logEnd(err)
 	c.stopReading()
 	return errorCode(err)
+}
+
+// authenticate takes the client's next token, and returns the server's.
+func (c *client) authenticate(token []byte) (answer []byte, err error) {
+	switch l := &c.login; {
+	case l.mechanism == 0:
+		return nil, c.loginPlain(token)
+	case l.scram == nil:
+		if l.scram, err = c.server.broker.BeginScram(l.mechanism, string(token)); err != nil {
+			return nil, err
+		}
+		return []byte(l.scram.Challenge), nil
+	}
+	session, verifier, err := c.login.scram.Finish(string(token))
+	if err != nil {
+		return nil, err
+	}
+	c.loggedIn(session)
+	return []byte(verifier), nil
 }
 
 func (c *client) loginPlain(token []byte) error {
@@ -108,7 +146,7 @@ func (c *client) loginPlain(token []byte) error {
 	actAs, user, password := fields[0], fields[1], fields[2]
 	if user != connectionStringUser || actAs != "" && actAs != user {
 		// The usual cause is a shell that expanded the name to nothing.
-		return fmt.Errorf("%w: the user name must be the literal text %s, with a connection string as the password",
+		return fmt.Errorf("%w: the user name must be the literal text %s, with a connection string as the password; users log in with SCRAM",
 			access.ErrBadCredential, connectionStringUser)
 	}
 	session, err := c.server.broker.Login(password)

@@ -83,7 +83,7 @@ func TestSASLOutOfOrder(t *testing.T) {
 	c := dial(t, n.addr)
 	refusal := handshake(c, "GSSAPI")
 	wantCode(t, refusal.ErrorCode, kerr.UnsupportedSaslMechanism)
-	wantValues(t, refusal.SupportedMechanisms, "PLAIN")
+	wantValues(t, refusal.SupportedMechanisms, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 	c.wantClosed()
 
 	c = dial(t, n.addr)

@@ -85,6 +85,7 @@ func (h *Handler) send(ctx context.Context, r *http.Request, f *flight) error {
 	if err != nil {
 		return err
 	}
+	session.From(r.RemoteAddr)
 	hub, err := session.Hub(ctx, access.Produce, r.PathValue("hub"))
 	if err != nil {
 		return err
