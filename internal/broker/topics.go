@@ -119,6 +119,9 @@ func (s *Session) DeleteTopic(ctx context.Context, ref TopicRef) (*cluster.Topic
 	return t, nil
 }
 
+// ErrKeepsRecords is DeleteRecords' refusal of a topic that is only compacted.
+var ErrKeepsRecords = errors.New("events can be deleted only from a topic whose cleanup.policy includes delete")
+
 // AllRecords, as DeleteRecords' offset, stands for the partition's end.
 const AllRecords record.Offset = -1
 
@@ -128,6 +131,9 @@ func (s *Session) DeleteRecords(ctx context.Context, topic string, index int32, 
 	t, err := s.topicWith(access.DeleteRecords, TopicRef{Name: topic}, index)
 	if err != nil {
 		return 0, err
+	}
+	if !t.Config.Delete {
+		return 0, ErrKeepsRecords
 	}
 	return s.broker.trim.CallWithin(ctx, s.reach, t, index, before)
 }

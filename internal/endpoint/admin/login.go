@@ -13,7 +13,11 @@ import (
 // login admits a request by its token, or without one where the broker allows.
 func (s *Server) login(r *http.Request) (*broker.Session, error) {
 	if token := r.Header.Get("Authorization"); token != "" {
-		return s.options.Broker.LoginToken(token)
+		session, err := s.options.Broker.LoginToken(token)
+		if err == nil {
+			session.From(r.RemoteAddr)
+		}
+		return session, err
 	}
 	session, err := s.options.Broker.Anonymous()
 	if err == nil {

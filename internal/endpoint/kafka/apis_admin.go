@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
+	"caudal/internal/broker"
 	"caudal/internal/cluster"
 )
 
@@ -51,6 +52,7 @@ var adminErrors = []errorMapping{
 	{cluster.ErrInvalidConfig, kerr.InvalidConfig},
 	{cluster.ErrInvalidTuning, kerr.InvalidConfig},
 	{cluster.ErrLimit, kerr.PolicyViolation},
+	{broker.ErrKeepsRecords, kerr.PolicyViolation},
 	{cluster.ErrNoController, kerr.NotController},
 	{cluster.ErrOutcomeUnknown, kerr.RequestTimedOut},
 	{cluster.ErrNotMoving, kerr.NoReassignmentInProgress},

@@ -115,7 +115,7 @@ func TestRefusedAlterationsChangeNothing(t *testing.T) {
 		edits []resourceEdit
 		want  *kerr.Error
 	}{
-		"compaction":     {[]resourceEdit{topicEdit("orders", good, setTo("cleanup.policy", "compact"))}, kerr.InvalidConfig},
+		"no such policy": {[]resourceEdit{topicEdit("orders", good, setTo("cleanup.policy", "shred"))}, kerr.InvalidConfig},
 		"not a list":     {[]resourceEdit{topicEdit("orders", good, settingEdit{Name: "retention.ms", Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("1")})}, kerr.InvalidConfig},
 		"null value":     {[]resourceEdit{topicEdit("orders", good, settingEdit{Name: "retention.ms"})}, kerr.InvalidRequest},
 		"setting twice":  {[]resourceEdit{topicEdit("orders", good, good)}, kerr.InvalidRequest},

@@ -22,7 +22,8 @@ const (
 	// on the budget, so heartbeats and lone events pass however full it is.
 	smallRequestBytes = 8 << 10
 
-	// decodeFactor is the most that kmsg allocates for each byte of a request.
+	// decodeFactor is the most that kmsg allocates for each byte of a request without
+	// unknown tags. One in every entry was measured at 96, which is not charged for.
 	decodeFactor = 40
 )
 

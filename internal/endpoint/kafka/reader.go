@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -209,6 +210,9 @@ func (c *client) decode(call *call) error {
 	}
 	if call.request.ReadFrom(r.Src) != nil {
 		return errMalformed
+	}
+	if len(call.body) > smallRequestBytes && hasLongTopic(reflect.ValueOf(call.request).Elem()) {
+		return errLongTopic
 	}
 	if call.key == kmsg.JoinGroup || call.key == kmsg.SyncGroup {
 		// These wait for other clients, whose requests may need the memory.
