@@ -133,7 +133,9 @@ async function main() {
       connection = message;
       continue;
     }
-    const failed = (/** @type {any} */ error) => ({ error: `${error.code}: ${error.message}` });
+    // After retries, the SDK throws all of their errors as one.
+    const explain = (/** @type {any} */ error) => `${error.code}: ${error.message}`;
+    const failed = (/** @type {any} */ error) => ({ error: explain(error.errors?.at(-1) ?? error) });
     say({ ...(await operations[message.op](message).catch(failed)), done: true });
   }
 }

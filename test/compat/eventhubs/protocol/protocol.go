@@ -48,6 +48,8 @@ type Command struct {
 	OwnerLevel *int64 `json:"owner_level"`
 	// NamesOnly has each property reported as null, since JSON cannot hold every type.
 	NamesOnly bool `json:"names_only"`
+	// NoRetries is for the Python SDK, whose reader otherwise tries a refused link for ever.
+	NoRetries bool `json:"no_retries"`
 	// Storage is the connection string of a checkpoint store, whose container is named after the hub.
 	Storage string `json:"storage"`
 }

@@ -24,6 +24,8 @@ def say(reply: Json) -> None:
 
 def options(command: Json) -> Json:
     chosen = {"conn_str": connection["connection_string"], "eventhub_name": command["hub"], "retry_backoff_factor": 0.2}
+    if command["no_retries"]:
+        chosen["retry_total"] = 0
     if connection["transport"] != "plain":
         over_websocket = connection["transport"] == "websocket"
         chosen["transport_type"] = TransportType.AmqpOverWebsocket if over_websocket else TransportType.Amqp
