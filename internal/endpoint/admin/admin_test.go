@@ -145,6 +145,12 @@ func TestWebPagesCannotDriveADevelopmentNode(t *testing.T) {
 			t.Errorf("refused for another reason: %s", answer)
 		}
 	}
+	emulator := access.SignSAS("localhost", "RootManageSharedAccessKey", access.EmulatorKey, time.Now().Add(time.Hour))
+	rebound := a.with("Authorization", emulator)
+	rebound.headers["Host"] = "rebound.example"
+	rebound.call(200, "GET", namespace+"/topics", "")
+	rebound.headers["Origin"] = "http://rebound.example"
+	rebound.call(403, "POST", namespace+"/topics", "")
 	// Real keys outlive --dev, so only a real key shows them.
 	a.call(403, "GET", namespace+"/rules/RootManageSharedAccessKey", "")
 

@@ -17,6 +17,10 @@ func (s *Server) login(r *http.Request) (*broker.Session, error) {
 		if err == nil {
 			session.From(r.RemoteAddr)
 		}
+		// Any web page knows the emulator's key, so from a browser that is as good as none.
+		if err == nil && session.Unproven() && r.Header.Get("Origin") != "" {
+			err = s.options.Hosts.Own(r)
+		}
 		return session, err
 	}
 	session, err := s.options.Broker.Anonymous()
