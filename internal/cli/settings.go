@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/knadh/koanf/providers/rawbytes"
 	"github.com/knadh/koanf/v2"
 	"github.com/spf13/pflag"
+	"github.com/tailscale/hujson"
 
 	"caudal/internal/node"
 )
@@ -80,7 +82,7 @@ func applyFile(flags *pflag.FlagSet, path string, hubs *[]node.Hub) error {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
 	k := koanf.New("\x00") // no key is a path
-	if err := k.Load(rawbytes.Provider(data), yaml.Parser()); err != nil {
+	if err := k.Load(rawbytes.Provider(jsonAsYAML(data)), yaml.Parser()); err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
 	settings, spelling := k.Raw(), make(map[*pflag.Flag]string)
@@ -105,6 +107,22 @@ func applyFile(flags *pflag.FlagSet, path string, hubs *[]node.Hub) error {
 		}
 	}
 	return nil
+}
+
+// jsonAsYAML rids JSON of what .NET's readers take and YAML misreads: comments
+// and some escapes. Lines keep their numbers, and what is not JSON stays as it is.
+func jsonAsYAML(data []byte) []byte {
+	document, err := hujson.Parse(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if err != nil {
+		return data
+	}
+	document.Standardize()
+	for value := range document.All() {
+		if text, ok := value.Value.(hujson.Literal); ok && text.Kind() == '"' {
+			value.Value = hujson.String(text.String())
+		}
+	}
+	return document.Pack()
 }
 
 // findSetting ignores case and separators: data-dir, DATA_DIR and dataDir are one.
