@@ -58,6 +58,8 @@ func (g *Generator) LongestGap(ctx context.Context, fail func() error) (time.Dur
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	// An idempotent write that is in flight ends only with its client.
+	defer context.AfterFunc(ctx, client.Close)()
 	group, ctx := errgroup.WithContext(ctx)
 	var failed atomic.Bool
 	var begun atomic.Int32
