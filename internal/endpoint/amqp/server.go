@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"caudal/internal/broker"
+	"caudal/internal/endpoint/socket"
 	"caudal/internal/memory"
 )
 
@@ -58,12 +59,10 @@ func (s *Server) Serve(l net.Listener, secure *tls.Config, ports Ports) error {
 		secure.DynamicRecordSizingDisabled = true
 	}
 	for {
-		socket, err := l.Accept()
+		accepted, err := l.Accept()
 		switch {
-		case err == nil && secure != nil:
-			go s.serve(transport{tls.Server(socket, secure), socket.Close, trusted, ports})
 		case err == nil:
-			go s.serve(transport{socket, socket.Close, trusted, ports})
+			go s.serve(transport{socket.New(accepted, secure).Gathering(), accepted.Close, trusted, ports})
 		case s.ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"caudal/internal/broker"
+	"caudal/internal/endpoint/socket"
 )
 
 // A client is one connection, served by two goroutines. The reader takes
@@ -32,7 +33,7 @@ type client struct {
 	login    login
 	mute     mute
 
-	transport *transport
+	transport *socket.Conn
 	in        *bufio.Reader // the reader's
 	out       []byte        // the writer's: replies not yet sent, in a pooled buffer
 
@@ -49,17 +50,17 @@ type client struct {
 	inFlight, leases                   atomic.Int32
 }
 
-func newClient(s *Server, socket net.Conn, listener Listener) *client {
+func newClient(s *Server, accepted net.Conn, listener Listener) *client {
 	c := &client{
 		server:    s,
 		listener:  listener,
-		transport: newTransport(socket, listener.TLS),
+		transport: socket.New(accepted, listener.TLS),
 		calls:     make(chan *call, maxPipelineDepth-1),
 		wake:      make(chan struct{}, 1),
 		handled:   make(chan struct{}, 1),
 	}
-	c.host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
-	c.in = bufio.NewReaderSize(c.transport.stream, lengthSize+smallRequestBytes)
+	c.host, _, _ = net.SplitHostPort(accepted.RemoteAddr().String())
+	c.in = bufio.NewReaderSize(c.transport.Stream, lengthSize+smallRequestBytes)
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	c.quiet.start(s.now())
 	if _, err := s.broker.Anonymous(); err != nil {
@@ -77,7 +78,7 @@ func (c *client) serve() {
 	close(c.calls)
 	c.wakeWriter()
 	writer.Wait()
-	c.transport.finish()
+	c.transport.Finish()
 }
 
 func (c *client) wakeWriter() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"caudal/internal/endpoint/socket"
 	"caudal/internal/memory"
 	"caudal/internal/peer"
 )
@@ -13,9 +14,9 @@ const (
 	sendfileBytes = 32 << 10
 	// A reply passes through a buffer of at most this size, which leaves room
 	// for the framing of TLS in one gathered write.
-	streamBytes = gatherBytes - tlsRecordBytes
+	streamBytes = socket.GatherBytes - socket.RecordBytes
 	// Without spare memory, it makes do with this.
-	leanStreamBytes = tlsRecordBytes
+	leanStreamBytes = socket.RecordBytes
 )
 
 // A splice is a span, and the place in the reply's framing where it belongs.
@@ -144,7 +145,7 @@ func (f *fetch) encodeTags(e *encoder, r *peer.Read) {
 }
 
 func (c *client) usesSendfile(span *peer.Events) bool {
-	return !c.transport.secure && span.Len() >= sendfileBytes
+	return !c.transport.Secure && span.Len() >= sendfileBytes
 }
 
 // A replyStream gathers framing and small spans into few writes.

@@ -121,8 +121,8 @@ func (c *client) readBody(call *call, size int) error {
 	if size <= smallRequestBytes {
 		return c.readSmallBody(call, size)
 	}
-	c.transport.readAhead(true)
-	defer c.transport.readAhead(false)
+	c.transport.ReadAhead(true)
+	defer c.transport.ReadAhead(false)
 	if call.chargeIfSpare(size) {
 		call.body = memory.Get(size)
 		return c.fill(call.body)

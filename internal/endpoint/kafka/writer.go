@@ -110,5 +110,5 @@ func (c *client) flush() {
 func (c *client) write(p []byte) error {
 	c.writing.start(c.server.now())
 	defer c.writing.stop()
-	return c.transport.send(p)
+	return c.transport.Send(p)
 }

@@ -1,4 +1,5 @@
-package kafka
+// Package socket is a client's TCP connection, with or without TLS, made cheap for large transfers.
+package socket
 
 import (
 	"crypto/tls"
@@ -10,21 +11,24 @@ import (
 	"caudal/internal/memory"
 )
 
+// Sizes of TLS's largest record, and of the records that share one system call.
 const (
-	tlsRecordBytes = 16 << 10
-	gatherBytes    = 256 << 10 // of TLS records in one system call
+	RecordBytes = 16 << 10
+	GatherBytes = 256 << 10
+)
 
+const (
 	unreadProbe = 2 * time.Millisecond
 	maxLinger   = time.Second
 )
 
-// A transport is a client's socket, and lies beneath TLS if there is any.
+// A Conn is a client's socket, and lies beneath TLS if there is any.
 // crypto/tls makes a system call for each record. During a large request or
-// reply the transport gathers many, in buffers that it holds only that long.
-type transport struct {
+// reply the Conn gathers many, in buffers that it holds only that long.
+type Conn struct {
 	net.Conn          // the socket
-	stream   net.Conn // where requests and replies flow: the socket, or TLS over this transport
-	secure   bool
+	Stream   net.Conn // where requests and replies flow: the socket, or TLS over this Conn
+	Secure   bool
 
 	readingAhead bool
 	ahead        []byte // pooled
@@ -34,24 +38,26 @@ type transport struct {
 	gathered []byte     // pooled; nil unless gathering
 }
 
-func newTransport(socket net.Conn, config *tls.Config) *transport {
+// New takes a nil config for a plain connection.
+func New(socket net.Conn, config *tls.Config) *Conn {
 	stopPacing(socket)
-	t := &transport{Conn: socket, stream: socket, secure: config != nil}
-	if t.secure {
-		t.stream = tls.Server(t, config)
+	t := &Conn{Conn: socket, Stream: socket, Secure: config != nil}
+	if t.Secure {
+		t.Stream = tls.Server(t, config)
 	}
 	return t
 }
 
-func (t *transport) readAhead(on bool) { t.readingAhead = on }
+// ReadAhead is on while a large request arrives.
+func (t *Conn) ReadAhead(on bool) { t.readingAhead = on }
 
 // Read is for TLS alone.
-func (t *transport) Read(p []byte) (int, error) {
+func (t *Conn) Read(p []byte) (int, error) {
 	if len(t.unread) == 0 {
 		if !t.readingAhead {
 			return t.Conn.Read(p)
 		}
-		t.ahead = memory.Get(gatherBytes)
+		t.ahead = memory.Get(GatherBytes)
 		n, err := t.Conn.Read(t.ahead)
 		if n == 0 {
 			return 0, err
@@ -67,7 +73,7 @@ func (t *transport) Read(p []byte) (int, error) {
 }
 
 // Write is for TLS alone.
-func (t *transport) Write(p []byte) (int, error) {
+func (t *Conn) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.gathered == nil {
@@ -83,16 +89,32 @@ func (t *transport) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *transport) send(p []byte) error {
-	if !t.secure || len(p) <= tlsRecordBytes {
-		_, err := t.stream.Write(p)
+// Gathering returns Stream with Send as its Write.
+func (t *Conn) Gathering() net.Conn { return gathering{t.Stream, t} }
+
+type gathering struct {
+	net.Conn
+	beneath *Conn
+}
+
+func (g gathering) Write(p []byte) (int, error) {
+	if err := g.beneath.Send(p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// Send writes to Stream, from one goroutine at a time.
+func (t *Conn) Send(p []byte) error {
+	if !t.Secure || len(p) <= RecordBytes {
+		_, err := t.Stream.Write(p)
 		return err
 	}
 	t.mu.Lock()
-	t.gathered = memory.Get(min(len(p)+tlsRecordBytes, gatherBytes))[:0]
+	t.gathered = memory.Get(min(len(p)+RecordBytes, GatherBytes))[:0]
 	t.mu.Unlock()
 
-	_, err := t.stream.Write(p)
+	_, err := t.Stream.Write(p)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -104,18 +126,18 @@ func (t *transport) send(p []byte) error {
 	return err
 }
 
-// finish closes the connection after its last reply. Closing a socket with
+// Finish closes the connection after its last reply. Closing a socket with
 // unread input resets it and discards the replies still on their way, so a
 // client that is still sending gets a moment to take them. Errors here mean
 // that the client is already gone.
-func (t *transport) finish() {
+func (t *Conn) Finish() {
 	_ = t.SetReadDeadline(time.Now().Add(unreadProbe))
 	if _, err := t.Conn.Read(make([]byte, 1)); err == nil {
-		if half, ok := t.stream.(interface{ CloseWrite() error }); ok {
+		if half, ok := t.Stream.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}
 		_ = t.SetReadDeadline(time.Now().Add(maxLinger))
 		_, _ = io.Copy(io.Discard, t.Conn)
 	}
-	_ = t.stream.Close()
+	_ = t.Stream.Close()
 }
