@@ -10,6 +10,7 @@ import (
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
+	"caudal/internal/partition"
 )
 
 func (c *conn) listTransactions(filter func(*kmsg.ListTransactionsRequest)) string {
@@ -84,8 +85,10 @@ func TestAnOperatorAbortsAWholeTransactionAndCommitsNone(t *testing.T) {
 		equal(t, "stable offset", c.stableOffsetAt("orders", -1), 0)
 
 		abort := abortRequest(p, "orders")
-		c.outcome(abort) // on a slow machine, a repeat finds the work done
-		equal(t, "state", c.describeTransaction("billing").State, "CompleteAbort")
+		if code := firstCode(c.roundTrip(abort)); code != kerr.NotLeaderForPartition.Code { // which says that the markers are slow
+			wantCode(t, code, nil)
+		}
+		c.awaitState("billing", "CompleteAbort")
 		equal(t, "the commit fails", c.outcome(p.endRequest(true)) != 0, true)
 
 		next := c.txnProducer("billing", protocol)
@@ -97,6 +100,27 @@ func TestAnOperatorAbortsAWholeTransactionAndCommitsNone(t *testing.T) {
 		equal(t, "stable offset", c.stableOffsetAt("refunds", -1), 2)
 	})
 }
+
+// Only the loss of a coordinator's state leaves one, so this one is put straight into the partition.
+func TestAnOperatorAbortsATransactionThatNoCoordinatorKnows(t *testing.T) {
+	t.Parallel()
+	n, c := startWithTopics(t)
+	orphan := &txnProducer{conn: c, id: 1 << 40}
+	done := make(appended)
+	a := &partition.Append{Batch: orphan.writeRequest("orders", "orphan").Topics[0].Partitions[0].Records, Transaction: 1, Done: done}
+	n.Cluster().Partition(n.Cluster().View().Topic(cluster.DefaultNamespace, "orders").Partitions[0]).Append(a)
+	<-done
+	must(t, a.Err)
+	c.produce("orders", batchOf("behind"))
+	wantValues(t, c.committedValues("orders"))
+	wantCode(t, c.outcome(abortRequest(orphan, "orders")), nil)
+	wantValues(t, c.committedValues("orders"), "behind")
+	wantCode(t, c.outcome(abortRequest(orphan, "orders")), kerr.InvalidTxnState)
+}
+
+type appended chan struct{}
+
+func (a appended) Done() { close(a) }
 
 func TestTransactionsNeedRights(t *testing.T) {
 	t.Parallel()

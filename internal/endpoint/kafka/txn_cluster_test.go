@@ -170,6 +170,9 @@ func TestAPipeCopiesExactlyOnce(t *testing.T) {
 		epoch := dial(t, n.addr).describeTransaction("pipe").ProducerEpoch
 		equal(t, "each transaction had an epoch", epoch >= 6, protocol == secondTxn)
 
+		if testing.Short() && protocol == classicTxn {
+			return // one cluster is enough for the race detector
+		}
 		c := startCluster(t, 3)
 		prepare(c.dial(c.Node(1)), 3)
 		pipe(t, c.KafkaAddrs(), versions, func() { c.transactionCoordinator("pipe").Kill() })
