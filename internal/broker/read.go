@@ -8,12 +8,12 @@ import (
 	"caudal/internal/peer"
 )
 
-// Identity is the same for all sessions of one rule in one namespace.
+// Identity is the same for all sessions of one rule or user in one namespace.
 type Identity struct{ namespace, name, topic string }
 
 // Identity lets an endpoint keep state for a client across its connections.
 func (s *Session) Identity() Identity {
-	return Identity{s.principal.Namespace, s.principal.Name, s.principal.Topic}
+	return Identity{s.principal.Namespace, s.principal.Subject(), s.principal.Topic}
 }
 
 // Fetch reads committed events, and may wait for them. Rights are checked again

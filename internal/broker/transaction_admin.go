@@ -21,6 +21,7 @@ import (
 // Transactions lists the transactional ids that the session may see, in order of
 // name. Like Groups, after StayHere it has only those that this node coordinates.
 func (s *Session) Transactions(ctx context.Context) ([]txn.Summary, error) {
+	s.refresh()
 	all, err := s.listTransactions(ctx, s.reach)
 	return slices.DeleteFunc(all, func(t txn.Summary) bool { return !s.May(access.DescribeTransaction, t.Name) }), err
 }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"time"
 
@@ -12,8 +13,12 @@ import (
 	"caudal/internal/coordinator/txn"
 )
 
-// maxPatternBytes bounds the work of matching one transactional id.
-const maxPatternBytes = 1024
+// These bound the work of matching one transactional id. A short pattern can be a
+// long program, since a counted repeat is spelled out.
+const (
+	maxPatternBytes        = 1024
+	maxPatternInstructions = 4 * maxPatternBytes
+)
 
 // passingStates are those that Kafka knows, and never shows.
 var passingStates = []string{"Dead", "PrepareEpochFence"}
@@ -55,6 +60,13 @@ func listTransactions(ctx context.Context, c *client, req *kmsg.ListTransactions
 // wholeMatch takes the empty pattern for one that matches every name.
 func wholeMatch(pattern string) (matches func(string) bool, ok bool) {
 	if len(pattern) > maxPatternBytes {
+		return nil, false
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, false
+	}
+	if program, err := syntax.Compile(parsed.Simplify()); err != nil || len(program.Inst) > maxPatternInstructions {
 		return nil, false
 	}
 	compiled, err := regexp.Compile(pattern)

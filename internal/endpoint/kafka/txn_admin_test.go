@@ -46,13 +46,15 @@ func TestTransactionsAndProducersAreListedAndDescribed(t *testing.T) {
 	type request = kmsg.ListTransactionsRequest
 	for want, filter := range map[string]func(*request){
 		"done:CompleteCommit open:Ongoing opening:Empty": func(*request) {},
-		"Open open:Ongoing":          func(r *request) { r.StateFilters = []string{"Ongoing", "Open", "Dead"} },
-		"done:CompleteCommit":        func(r *request) { r.ProducerIDFilters = []int64{done.id} },
-		"opening:Empty":              func(r *request) { r.DurationFilterMillis = 3_600_000 }, // as in Kafka
-		"open:Ongoing":               func(r *request) { r.TransactionalIDPattern = new("o|ope.") },
-		"INVALID_REGULAR_EXPRESSION": func(r *request) { r.TransactionalIDPattern = new("(") },
+		"Open open:Ongoing":   func(r *request) { r.StateFilters = []string{"Ongoing", "Open", "Dead"} },
+		"done:CompleteCommit": func(r *request) { r.ProducerIDFilters = []int64{done.id} },
+		"opening:Empty":       func(r *request) { r.DurationFilterMillis = 3_600_000 }, // as in Kafka
+		"open:Ongoing":        func(r *request) { r.TransactionalIDPattern = new("o|ope.") },
 	} {
 		equal(t, "list", c.listTransactions(filter), want)
+	}
+	for _, pattern := range []string{"(", strings.Repeat("x", 1025), strings.Repeat(".{0,1000}", 3)} {
+		equal(t, "list", c.listTransactions(func(r *request) { r.TransactionalIDPattern = &pattern }), "INVALID_REGULAR_EXPRESSION")
 	}
 
 	d := c.describeTransaction("open")
