@@ -16,13 +16,11 @@ import (
 	"caudal/internal/record"
 )
 
-// Groups lists the namespace's groups in order of name. After StayHere, those are
+// Groups lists the groups that the session may see, in order of name. After StayHere, those are
 // only the ones that this node coordinates, since the client asks every node. It
 // fails while any group may have no coordinator, so as to leave none out.
 func (s *Session) Groups(ctx context.Context) ([]group.Summary, error) {
-	if _, err := s.group(access.DescribeGroup, ""); err != nil {
-		return nil, err
-	}
+	s.refresh()
 	b := s.broker
 	t := b.cluster.Internal(cluster.GroupsTopic)
 	found := make([][]group.Summary, len(t.Partitions))
@@ -39,7 +37,7 @@ func (s *Session) Groups(ctx context.Context) ([]group.Summary, error) {
 	if err := calls.Wait(); err != nil {
 		return nil, forGroup(err)
 	}
-	all := slices.Concat(found...)
+	all := slices.DeleteFunc(slices.Concat(found...), func(g group.Summary) bool { return !s.May(access.ListGroup, g.Name) })
 	slices.SortFunc(all, func(a, b group.Summary) int { return cmp.Compare(a.Name, b.Name) })
 	return all, nil
 }

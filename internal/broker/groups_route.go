@@ -19,6 +19,8 @@ type groupMethods struct {
 	join            groupMethod[group.JoinRequest, group.JoinResult]
 	sync            groupMethod[group.SyncRequest, group.SyncResult]
 	heartbeat       groupMethod[group.Caller, none]
+	beat            groupMethod[group.Beat, group.BeatResult]
+	rematch         groupMethod[group.Rematch, none]
 	leave           groupMethod[[]group.Identity, []peer.Outcome]
 	commit          groupMethod[group.Commit, none]
 	endTransaction  groupMethod[record.Marker, none]
@@ -35,10 +37,14 @@ func registerGroupMethods(r *peer.Router, groups *group.Service) groupMethods {
 	return groupMethods{
 		join:            registerForGroup(r, "group.join", groups.Join),
 		sync:            registerForGroup(r, "group.sync", groups.Sync),
+		beat:            registerForGroup(r, "group.beat", groups.Beat),
 		positions:       registerForGroup(r, "group.positions", groups.Positions),
 		deletePositions: registerForGroup(r, "group.delete-positions", groups.DeletePositions),
 		heartbeat: registerForGroup(r, "group.heartbeat", func(ctx context.Context, id group.ID, c group.Caller) (none, error) {
 			return none{}, groups.Heartbeat(ctx, id, c)
+		}),
+		rematch: registerForGroup(r, "group.rematch", func(ctx context.Context, id group.ID, r group.Rematch) (none, error) {
+			return none{}, groups.Rematch(ctx, id, r)
 		}),
 		leave: registerForGroup(r, "group.leave", func(ctx context.Context, id group.ID, members []group.Identity) ([]peer.Outcome, error) {
 			errs, err := groups.Leave(ctx, id, members)

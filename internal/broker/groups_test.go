@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -87,22 +88,27 @@ func TestEveryGroupMethodChecksRights(t *testing.T) {
 	sender := login(t, b, must(root.PutRule(ctx, "", "sender", access.Send))(t), "")
 	listener := login(t, b, must(root.PutRule(ctx, "", "listener", access.Listen))(t), "")
 	for what, err := range map[string]error{
-		"GroupCoordinator": errorOf(sender.GroupCoordinator("billing")),
-		"JoinGroup":        errorOf(sender.JoinGroup(ctx, "billing", consumerJoin)),
-		"SyncGroup":        errorOf(sender.SyncGroup(ctx, "billing", group.SyncRequest{})),
-		"Heartbeat":        sender.Heartbeat(ctx, "billing", group.Caller{}),
-		"LeaveGroup":       errorOf(sender.LeaveGroup(ctx, "billing", nil)),
-		"CommitOffsets":    sender.CommitOffsets(ctx, "billing", group.Commit{}, nil),
-		"SetGroupOffsets":  sender.SetGroupOffsets(ctx, "billing", nil),
-		"FetchOffsets":     sender.FetchOffsets(ctx, "billing", group.Query{}, nil),
-		"GroupOffsets":     errorOf(sender.GroupOffsets(ctx, "billing", group.Query{})),
-		"Groups":           errorOf(sender.Groups(ctx)),
-		"DescribeGroup":    errorOf(sender.DescribeGroup(ctx, "billing")),
-		"ReportGroup":      errorOf(sender.ReportGroup(ctx, "billing")),
-		"DeleteGroup":      listener.DeleteGroup(ctx, "billing"),
-		"DeleteOffsets":    listener.DeleteOffsets(ctx, "billing", nil),
+		"GroupCoordinator":    errorOf(sender.GroupCoordinator("billing")),
+		"JoinGroup":           errorOf(sender.JoinGroup(ctx, "billing", consumerJoin)),
+		"SyncGroup":           errorOf(sender.SyncGroup(ctx, "billing", group.SyncRequest{})),
+		"Heartbeat":           sender.Heartbeat(ctx, "billing", group.Caller{}),
+		"Beat":                errorOf(sender.Beat(ctx, "billing", group.Beat{})),
+		"DescribeModernGroup": errorOf(sender.DescribeModernGroup(ctx, "billing")),
+		"LeaveGroup":          errorOf(sender.LeaveGroup(ctx, "billing", nil)),
+		"CommitOffsets":       sender.CommitOffsets(ctx, "billing", group.Commit{}, nil),
+		"SetGroupOffsets":     sender.SetGroupOffsets(ctx, "billing", nil),
+		"FetchOffsets":        sender.FetchOffsets(ctx, "billing", group.Query{}, nil),
+		"GroupOffsets":        errorOf(sender.GroupOffsets(ctx, "billing", group.Query{})),
+		"DescribeGroup":       errorOf(sender.DescribeGroup(ctx, "billing")),
+		"ReportGroup":         errorOf(sender.ReportGroup(ctx, "billing")),
+		"DeleteGroup":         listener.DeleteGroup(ctx, "billing"),
+		"DeleteOffsets":       listener.DeleteOffsets(ctx, "billing", nil),
 	} {
 		wantError(t, what, err, access.ErrGroupDenied)
+	}
+	wantError(t, "set", root.SetGroupOffsets(ctx, "billing", []broker.GroupOffset{offsetAt("orders", 0, 1)}), nil)
+	if hidden, seen := must(sender.Groups(ctx))(t), must(listener.Groups(ctx))(t); len(hidden) != 0 || len(seen) != 1 {
+		t.Errorf("the sender lists %v, and the listener %v", hidden, seen)
 	}
 }
 
@@ -128,4 +134,48 @@ func TestAConfinedSessionReachesOnlyItsTopicsOffsets(t *testing.T) {
 	if all := must(root.GroupOffsets(ctx, "billing", group.Query{}))(t); len(all) != 2 || all[1].Offset != 7 {
 		t.Errorf("the group has %+v", all)
 	}
+}
+
+func TestAPatternFollowsTheTopicsThatTheMemberMaySee(t *testing.T) {
+	b, root := openWithGroups(t)
+	ctx := t.Context()
+	confined := login(t, b, must(root.PutRule(ctx, "orders", "till", access.Listen))(t), "orders")
+	join := func(id string) group.Beat {
+		r := group.Beat{Caller: group.Caller{Identity: group.Identity{MemberID: id}}}
+		r.RebalanceTimeout = group.Optional[time.Duration]{Value: time.Minute, Given: true}
+		r.Pattern, r.Owned.Given = group.Optional[string]{Value: ".*s", Given: true}, true
+		return r
+	}
+	wantTargets := func(want string) {
+		t.Helper()
+		var got string
+		for _, m := range must(root.DescribeModernGroup(ctx, "billing"))(t).Members {
+			var topics []string
+			for _, share := range m.Standing.Target {
+				topics = append(topics, share.Topic)
+			}
+			slices.Sort(topics)
+			got += fmt.Sprint(m.MemberID, topics)
+		}
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+
+	named := join("till")
+	named.Topics = group.Optional[[]string]{Value: []string{"orders", "refunds"}, Given: true}
+	wantError(t, "a hidden topic by name", errorOf(confined.Beat(ctx, "billing", named)), access.ErrTopicDenied)
+	must(confined.Beat(ctx, "billing", join("till")))(t)
+	wantTargets("till[orders]")
+	must(confined.DescribeModernGroup(ctx, "billing"))(t)
+
+	epoch := must(root.Beat(ctx, "billing", join("root")))(t).Epoch
+	wantTargets("root[refunds]till[orders]")
+	wantError(t, "describing a hidden topic", errorOf(confined.DescribeModernGroup(ctx, "billing")), access.ErrTopicDenied)
+
+	createTopics(t, root, "returns", "audit")
+	for range 2 {
+		must(root.Beat(ctx, "billing", group.Beat{Caller: group.Caller{Identity: group.Identity{MemberID: "root"}, Generation: epoch}}))(t)
+	}
+	wantTargets("root[refunds returns]till[orders]")
 }

@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 type groupDescription struct {
@@ -49,40 +45,14 @@ func newGroupDescribeCommand(r *remote) *cobra.Command {
 }
 
 func (c *client) group(ctx context.Context, name string) (groupDescription, error) {
-	lags, err := c.admin.Lag(ctx, name)
-	if err != nil {
-		return groupDescription{}, fmt.Errorf("group %q: %w", name, err)
-	}
-	return describeGroup(lags[name])
-}
-
-func describeGroup(group kadm.DescribedGroupLag) (groupDescription, error) {
-	switch err := group.Error(); {
-	case errors.Is(err, kerr.GroupIDNotFound), err == nil && group.State == "Dead":
-		return groupDescription{}, missingError{"group", group.Group}
+	groups, err := c.groups(ctx, name)
+	switch {
 	case err != nil:
-		return groupDescription{}, fmt.Errorf("group %q: %w", group.Group, err)
+		return groupDescription{}, err
+	case len(groups) == 0:
+		return groupDescription{}, missingError{"group", name}
 	}
-	d := groupDescription{groupSummary{group.Group, group.State, len(group.Members), 0}, []groupMember{}, []groupPartition{}}
-	for _, member := range group.Members {
-		d.MemberDetails = append(d.MemberDetails, groupMember{member.MemberID, member.ClientID, member.ClientHost})
-	}
-	for _, lag := range group.Lag.Sorted() {
-		p := groupPartition{Topic: lag.Topic, Partition: lag.Partition}
-		if lag.Commit.At >= 0 {
-			p.Committed = &lag.Commit.At
-		}
-		if cmp.Or(lag.Err, lag.Start.Err, lag.End.Err) == nil {
-			// Events that retention has taken are no longer waiting to be read.
-			p.End, p.Lag = &lag.End.Offset, new(max(lag.End.Offset-max(lag.Commit.At, lag.Start.Offset), 0))
-			d.Lag += *p.Lag
-		}
-		if lag.Member != nil {
-			p.Member = &lag.Member.MemberID
-		}
-		d.PartitionDetails = append(d.PartitionDetails, p)
-	}
-	return d, nil
+	return groups[0], nil
 }
 
 func (d groupDescription) String() string {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -10,6 +9,7 @@ import (
 
 type groupSummary struct {
 	Name    string `json:"name"`
+	Type    string `json:"type"` // "classic" or "consumer", as Kafka names the protocols
 	State   string `json:"state"`
 	Members int    `json:"members"`
 	Lag     int64  `json:"lag"`
@@ -21,20 +21,17 @@ func newGroupListCommand(r *remote) *cobra.Command {
 		Short: "List consumer groups with their lag",
 		Args:  takes(),
 		RunE: r.run(func(ctx context.Context, cmd *cobra.Command, c *client, _ []string) error {
-			lags, err := c.admin.Lag(ctx) // of every group
+			listed, err := c.admin.ListGroups(ctx)
 			if err != nil {
 				return fmt.Errorf("list groups: %w", err)
 			}
+			groups, err := c.groups(ctx, listed.Groups()...)
+			if err != nil {
+				return err
+			}
 			summaries := []groupSummary{}
 			rows := table{{"NAME", "STATE", "MEMBERS", "LAG"}}
-			for _, lag := range lags.Sorted() {
-				group, err := describeGroup(lag)
-				if _, gone := errors.AsType[missingError](err); gone {
-					continue // deleted since it was listed
-				}
-				if err != nil {
-					return err
-				}
+			for _, group := range groups {
 				summaries = append(summaries, group.groupSummary)
 				rows.add(group.Name, group.State, group.Members, group.Lag)
 			}

@@ -45,6 +45,8 @@ type Config struct {
 	TLSCert, TLSKey   string
 	DefaultPartitions int32
 	Memory            int64
+	// OffsetRetention is how long a group's offsets outlast their use, 7 days unless set.
+	OffsetRetention time.Duration
 
 	// ClusterSecret is the text that the nodes share. It and a Cluster listener need each other.
 	ClusterSecret []byte

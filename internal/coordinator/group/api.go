@@ -1,12 +1,17 @@
-// Package group coordinates consumer groups under Kafka's classic protocol, and
+// Package group coordinates consumer groups under both of Kafka's protocols, and
 // keeps their committed offsets.
 //
-// Members join, the leader among them works out who reads what, and a sync
-// hands each member its share. Subscriptions and assignments are opaque bytes,
-// so eager and cooperative consumers and Kafka Connect's workers are all alike.
+// In a classic group, members join, the leader among them works out who reads
+// what, and a sync hands each member its share. Subscriptions and assignments are
+// opaque bytes, so eager and cooperative consumers and Connect's workers are all alike.
 //
-// Every generation, assignment and offset is durable before any caller hears
-// of it. After a restart or a change of leader, a group carries on from its last generation, and its
+// In a modern group (KIP-848, which Kafka calls "consumer"), the coordinator gives
+// each member a target, and moves it there by the answers to its beats. A partition
+// is assigned only once its last owner has given it up. A group is modern from its
+// first beat until only classic members are left.
+//
+// Every generation, assignment and offset is durable before any caller hears of it.
+// After a restart or a change of leader, a group carries on where it was, and its
 // members' sessions start afresh. docs/format-groups.md lays out the records.
 package group
 
@@ -53,13 +58,19 @@ var (
 	ErrSubscribed            = errors.New("the group is subscribed to the topic")
 	ErrStaleEpoch            = errors.New("not the member's present epoch")
 	ErrUnstable              = errors.New("a transaction has yet to decide the offset")
+	ErrFencedEpoch           = errors.New("the member must give up its partitions and join again")
+	ErrInstanceInUse         = errors.New("the instance id is in use")
+	ErrUnknownAssignor       = errors.New("no such assignor")
+	ErrInvalidPattern        = errors.New("invalid regular expression")
+	ErrClassicCommit         = errors.New("the member must commit with a request that has its epoch")
 )
 
 func init() {
 	transport.RegisterErrors(
 		coordinator.ErrUnavailable, ErrInvalidName, ErrInvalidRequest, ErrInvalidSessionTimeout, ErrNotFound, ErrNotEmpty,
 		ErrFull, ErrInconsistentProtocol, ErrMemberIDRequired, ErrUnknownMember, ErrFenced, ErrIllegalGeneration,
-		ErrRebalancing, ErrMetadataTooLarge, ErrCommitTooLarge, ErrSubscribed, ErrStaleEpoch, ErrUnstable,
+		ErrRebalancing, ErrMetadataTooLarge, ErrCommitTooLarge, ErrSubscribed, ErrStaleEpoch, ErrUnstable, ErrFencedEpoch,
+		ErrInstanceInUse, ErrUnknownAssignor, ErrClassicCommit,
 	)
 }
 
@@ -69,17 +80,19 @@ type ID struct{ Namespace, Name string }
 // State is where a group stands in the round of a rebalance. The values are stored.
 type State int8
 
-// A group goes from Empty or Stable through both stages of a rebalance.
+// A group goes from Empty or Stable through the two stages of its kind of rebalance.
 const (
 	Empty               State = 0 // it has no members
 	PreparingRebalance  State = 1 // it waits for its members to join
 	CompletingRebalance State = 2 // it waits for the leader's assignment
 	Stable              State = 3
+	Assigning           State = 4 // a modern group's targets are outdated
+	Reconciling         State = 5 // some member has yet to reach its target
 )
 
 // String is Kafka's name for the state.
 func (s State) String() string {
-	return [...]string{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable"}[s]
+	return [...]string{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Assigning", "Reconciling"}[s]
 }
 
 // NoGeneration is the generation of a caller who is not a member.
@@ -104,7 +117,8 @@ type Protocol struct {
 type Profile struct {
 	ClientID, ClientHost             string
 	SessionTimeout, RebalanceTimeout time.Duration
-	Protocols                        []Protocol // best first
+	Protocols                        []Protocol // best first; only a classic member has any
+	Subscription                                // only in a modern group, which reads a classic member's from its first protocol
 }
 
 // JoinRequest asks for a place in the next generation. A newcomer has no member id.
@@ -146,7 +160,8 @@ type SyncResult struct {
 type Member struct {
 	Identity
 	ClientID, ClientHost string
-	Metadata, Assignment []byte
+	Metadata, Assignment []byte    // in a classic group
+	Standing             *Standing // in a modern one
 }
 
 // Summary is a group's line in a list.
@@ -155,16 +170,18 @@ type Summary struct {
 	State        State
 	ProtocolType string // empty if the group has only ever stored offsets
 	MemberCount  int
+	Modern       bool
 }
 
-// Description is a group and its members, in the order of their ids. The
-// protocol and metadata are given only while the group is Stable, and the
+// Description is a group and its members, in the order of their ids. A classic
+// group's protocol and metadata are given only while it is Stable, and the
 // assignments until the next generation starts.
 type Description struct {
 	Summary
-	Generation int32
-	Protocol   string
-	Members    []Member
+	Generation  int32  // or a modern group's epoch
+	TargetEpoch int32  // the epoch for which a modern group's targets were worked out
+	Protocol    string // or its assignor
+	Members     []Member
 }
 
 // Partition names a partition by its topic's id, so that a new topic does not
@@ -192,6 +209,8 @@ type Commit struct {
 	Transaction *Transaction
 	// Retention, if not zero, replaces the service's for these positions.
 	Retention time.Duration
+	// Classic says that the client could not understand ErrStaleEpoch.
+	Classic bool
 }
 
 // Transaction names one of a producer's transactions, by the serial number that
@@ -207,6 +226,8 @@ type Query struct {
 	Partitions []Partition // nil for all that have one
 	// Stable withholds the positions that an open transaction may replace (KIP-447).
 	Stable bool
+	// Member, if given, must be in its present epoch of a modern group.
+	Member *Caller
 }
 
 // Fetched is a position, or NoPosition if the query withheld it.

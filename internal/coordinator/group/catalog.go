@@ -13,11 +13,20 @@ type topic struct {
 // deleted, so no position may enter a machine before its topic is in the catalog.
 type catalog interface {
 	byID(id [16]byte) (topic, bool)
+	byName(namespace, name string) (topic, bool)
+	// version is never 0, and changes whenever a topic may have.
+	version() uint64
 }
 
 type clusterCatalog struct{ *cluster.Cluster }
 
 func (c clusterCatalog) byID(id [16]byte) (topic, bool) { return topicOf(c.View().TopicByID(id)) }
+
+func (c clusterCatalog) byName(namespace, name string) (topic, bool) {
+	return topicOf(c.View().Topic(namespace, name))
+}
+
+func (c clusterCatalog) version() uint64 { return c.View().Version() }
 
 func topicOf(t *cluster.Topic) (topic, bool) {
 	if t == nil {

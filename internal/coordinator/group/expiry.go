@@ -58,6 +58,9 @@ func (mem *member) deadline() time.Time {
 	if mem.syncing != nil || mem.joining != nil && !mem.newcomer {
 		return time.Time{}
 	}
+	if due(mem.actBy, mem.expires) {
+		return mem.actBy
+	}
 	return mem.expires
 }
 

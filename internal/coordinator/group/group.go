@@ -11,6 +11,7 @@ type group struct {
 	id      ID
 	machine *machine
 	membership
+	parts     parts  // while the log is replayed
 	stored    []byte // the value of the last group record, which a rebalance runs ahead of
 	positions map[Partition]committed
 	undecided map[int64]map[Partition]committed // sent in transactions that are open, by producer
@@ -27,6 +28,8 @@ type group struct {
 	sweepAt   time.Time // positions may have lapsed
 	discardAt time.Time
 
+	assignedWeight int
+
 	alarm      time.Time // no deadline of the group or its members is earlier
 	alarmIndex int
 }
@@ -39,9 +42,11 @@ type membership struct {
 	leader                 string
 	storedAt               time.Time
 	members                map[string]*member
+	plan                   *plan // nil in a classic group
 
 	instances map[string]*member // static members
 	support   map[string]int     // how many members offer each protocol
+	classic   int                // how many offer any
 	bytes     int                // the sum of the members' sizes
 	joined    int                // how many members wait for the next generation
 }
@@ -49,6 +54,7 @@ type membership struct {
 type member struct {
 	Identity
 	Profile
+	stake
 	assignment []byte
 
 	expires  time.Time
@@ -62,10 +68,6 @@ func (g *group) resetMembership() {
 	g.membership = membership{
 		members: map[string]*member{}, instances: map[string]*member{}, support: map[string]int{},
 	}
-}
-
-func (g *group) summary() Summary {
-	return Summary{Name: g.id.Name, State: g.state, ProtocolType: g.protocolType, MemberCount: len(g.members)}
 }
 
 func (g *group) sortedMembers() []*member {
@@ -101,6 +103,13 @@ func (g *group) add(mem *member) {
 func (g *group) remove(st *step, mem *member, reason error) {
 	g.answerJoin(st, mem, JoinResult{}, reason)
 	mem.failSync(st, reason)
+	g.unlist(mem)
+	if g.plan != nil {
+		g.unseat(st, mem)
+	}
+}
+
+func (g *group) unlist(mem *member) {
 	g.tally(mem, -1)
 	delete(g.members, mem.MemberID)
 	delete(g.instances, mem.InstanceID)
@@ -126,7 +135,12 @@ func (g *group) update(mem *member, p Profile) {
 }
 
 func (g *group) tally(mem *member, sign int) {
-	g.bytes += sign * sizeOf(mem.Identity, mem.Profile)
+	size := sizeOf(mem.Identity, mem.Profile)
+	g.bytes += sign * size
+	g.machine.weight += sign * (size + memberWeight)
+	if mem.classic() {
+		g.classic += sign
+	}
 	for i, p := range mem.Protocols {
 		if mem.rank(p.Name) != i {
 			continue // offered twice
@@ -142,6 +156,12 @@ func sizeOf(who Identity, p Profile) int {
 	size := len(who.MemberID) + len(who.InstanceID) + len(p.ClientID) + len(p.ClientHost)
 	for _, protocol := range p.Protocols {
 		size += len(protocol.Name) + len(protocol.Metadata)
+	}
+	if !p.classic() { // or the subscription has just been counted
+		size += len(p.Pattern) + len(p.Rack)
+		for _, name := range p.Topics {
+			size += 1 + len(name)
+		}
 	}
 	return size
 }

@@ -21,7 +21,11 @@ func (m *machine) join(st *step, id ID, r JoinRequest, freshID string, reply joi
 		reply.Fail(st, ErrUnknownMember)
 		return
 	}
-	g := m.ensure(id)
+	g, err := m.admitGroup(id)
+	if err != nil {
+		reply.Fail(st, err)
+		return
+	}
 	if err := g.join(st, r, freshID, reply); err != nil {
 		reply.Fail(st, err)
 	}
@@ -65,34 +69,36 @@ func (g *group) join(st *step, r JoinRequest, freshID string, reply joinReply) e
 			return err
 		}
 	}
-	if err := g.checkRoom(r, known, isPending); err != nil {
+	if err := g.checkRoom(r.Identity, r.Profile, known, isPending); err != nil {
 		return err
 	}
 
 	switch {
+	case isNew && r.InstanceID == "" && r.RequireMemberID:
+		g.pending[r.MemberID] = g.deadline(st.Now, r.SessionTimeout)
+		reply.Send(st, JoinResult{MemberID: r.MemberID}, ErrMemberIDRequired)
+	case g.plan != nil && len(g.members) > 0:
+		return g.joinMixed(st, known, r, reply)
 	case known != nil && isNew:
 		g.replace(st, known, r, reply)
 	case known != nil:
 		g.rejoin(st, known, r, reply)
-	case isNew && r.InstanceID == "" && r.RequireMemberID:
-		g.pending[r.MemberID] = g.deadline(st.Now, r.SessionTimeout)
-		reply.Send(st, JoinResult{MemberID: r.MemberID}, ErrMemberIDRequired)
 	default:
 		g.admit(st, r, reply)
 	}
 	return nil
 }
 
-// accepts reports whether the caller offers a protocol that every member does.
+// accepts reports whether the caller offers a protocol that every classic member does.
 func (g *group) accepts(r JoinRequest) bool {
 	return len(g.members) == 0 ||
 		r.ProtocolType == g.protocolType && slices.ContainsFunc(r.Protocols, g.allOffer)
 }
 
-func (g *group) allOffer(p Protocol) bool { return g.support[p.Name] == len(g.members) }
+func (g *group) allOffer(p Protocol) bool { return g.support[p.Name] == g.classic }
 
-func (g *group) checkRoom(r JoinRequest, known *member, isPending bool) error {
-	size := g.bytes + sizeOf(r.Identity, r.Profile)
+func (g *group) checkRoom(who Identity, p Profile, known *member, isPending bool) error {
+	size := g.bytes + sizeOf(who, p)
 	if known != nil {
 		size -= sizeOf(known.Identity, known.Profile)
 	} else if !isPending && len(g.members)+len(g.pending) >= MaxMembers {
@@ -101,13 +107,16 @@ func (g *group) checkRoom(r JoinRequest, known *member, isPending bool) error {
 	if size > MaxGroupBytes {
 		return fmt.Errorf("%w: its subscriptions may take at most %d bytes", ErrFull, MaxGroupBytes)
 	}
+	if size > g.bytes {
+		return g.machine.checkGrowth(false, ErrFull)
+	}
 	return nil
 }
 
 func (g *group) admit(st *step, r JoinRequest, reply joinReply) {
 	delete(g.pending, r.MemberID)
 	if len(g.members) == 0 {
-		g.protocolType, g.leader = r.ProtocolType, r.MemberID
+		g.protocolType, g.leader, g.plan = r.ProtocolType, r.MemberID, nil
 	}
 	mem := &member{Identity: r.Identity, Profile: r.Profile, newcomer: true, expires: g.deadline(st.Now, newcomerTimeout)}
 	g.add(mem)

@@ -21,6 +21,67 @@ func (w *world) tryJoin(id ID, r JoinRequest, freshID string) (refusal error) {
 	return refusal
 }
 
+func (w *world) tryBeat(r Beat) (refusal error) {
+	w.step(func(st *step) { _, refusal = w.send(st, scenarioGroup, r, "") })
+	return refusal
+}
+
+func TestAFullShardTakesNothingNewAndServesWhatItHas(t *testing.T) {
+	w := newWorld(0)
+	commit := func(name string, partition int32, metadata string) (err error) {
+		c := Commit{Caller: Caller{Generation: NoGeneration}, Positions: map[Partition]Position{{Index: partition}: {Metadata: metadata}}}
+		w.step(func(st *step) { err = w.machine.commit(st, ID{Name: name}, c) })
+		return err
+	}
+	want := func(what string, got, want error) {
+		if !errors.Is(got, want) {
+			t.Errorf("%s: got %v, want %v", what, got, want)
+		}
+	}
+	w.machine.weight = MaxShardBytes - 1
+	want("the last new group", commit("old", 0, ""), nil)
+	want("a new group's commit", commit("new", 0, ""), ErrCommitTooLarge)
+	want("a new group's join", w.tryJoin(ID{Name: "new"}, plainJoin(), "m"), ErrFull)
+	want("a new group's beat", w.tryBeat(modernJoin(Identity{MemberID: "m"})), ErrFull)
+	want("a new partition", commit("old", 1, ""), ErrCommitTooLarge)
+	want("longer metadata", commit("old", 0, "x"), nil)
+
+	w.machine.weight += MaxShardBytes
+	want("longer metadata at twice the limit", commit("old", 0, "xx"), ErrCommitTooLarge)
+	want("as long", commit("old", 0, "y"), nil)
+	want("a member at twice the limit", w.tryJoin(ID{Name: "old"}, plainJoin(), "m"), ErrFull)
+	w.machine.weight -= MaxShardBytes
+	want("a member", w.tryJoin(ID{Name: "old"}, plainJoin(), "m"), nil)
+}
+
+func TestThousandsThatJoinTogetherShareTheirPlans(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is large, and runs on one goroutine")
+	}
+	w := newWorld(0)
+	w.growTopic("orders", MaxMembers-4)
+	for i := range MaxMembers {
+		if err := w.tryBeat(modernJoin(Identity{MemberID: fmt.Sprint(i)}, "orders")); err != nil {
+			t.Fatal(err)
+		}
+		w.wait(100 * time.Microsecond)
+	}
+	if err := w.tryBeat(modernJoin(Identity{MemberID: "one more"}, "orders")); !errors.Is(err, ErrFull) {
+		t.Errorf("got %v", err)
+	}
+	g := w.machine.groups[scenarioGroup]
+	if g.plan.epoch > 10 || g.modernState() != Assigning {
+		t.Errorf("it is %s after %d plans", g.modernState(), g.plan.epoch)
+	}
+	w.wait(time.Second)
+	w.step(g.retarget)
+	for _, mem := range g.members {
+		if len(mem.target) != 1 {
+			t.Fatalf("%s is to have %d partitions", mem.MemberID, len(mem.target))
+		}
+	}
+}
+
 func TestEachLimitAdmitsItsLastValueAndNoMore(t *testing.T) {
 	name := func(excess int) string { return strings.Repeat("x", MaxNameBytes+excess) }
 	join := func(change func(*JoinRequest, int)) func(*world, int) error {
@@ -67,6 +128,24 @@ func TestEachLimitAdmitsItsLastValueAndNoMore(t *testing.T) {
 			}
 			return err
 		}, ErrFull},
+		"member id": {func(w *world, n int) error { return w.tryBeat(modernJoin(Identity{MemberID: name(n)})) }, ErrInvalidRequest},
+		"topics": {func(w *world, n int) error {
+			return w.tryBeat(modernJoin(Identity{MemberID: "m"}, strings.Repeat("x", MaxGroupBytes-2+n)))
+		}, ErrFull},
+		"matches": {func(w *world, n int) (err error) {
+			r := modernJoin(Identity{MemberID: "m"})
+			r.Pattern, r.Matches = given("x*"), []string{strings.Repeat("x", MaxGroupBytes-6+n)}
+			w.step(func(st *step) { _, err = w.machine.beat(st, scenarioGroup, r, "") })
+			return err
+		}, ErrFull},
+		"pattern": {func(_ *world, n int) error {
+			_, err := CompilePattern("[" + strings.Repeat("x", MaxPatternSize-2+n) + "]")
+			return err
+		}, ErrInvalidPattern},
+		"compiled pattern": {func(_ *world, n int) error {
+			_, err := CompilePattern(fmt.Sprintf("a{1000}b{1000}c{1000}d{1000}e{%d}", MaxPatternSize-4002+n))
+			return err
+		}, ErrInvalidPattern},
 		"assignments": {func(w *world, n int) error {
 			err := w.tryJoin(scenarioGroup, plainJoin(), "m")
 			r := SyncRequest{Caller: Caller{Identity{MemberID: "m"}, 1}, Assignments: map[string][]byte{"m": make([]byte, MaxGroupBytes+n)}}

@@ -26,6 +26,7 @@ type machine struct {
 	groups  map[ID]*group
 	endings map[producerKey]ending
 	alarms  alarms
+	weight  int // roughly, the bytes that the groups take
 }
 
 type settings struct{ initialDelay, retention time.Duration }
@@ -44,6 +45,7 @@ func (m *machine) ensure(id ID) *group {
 		}
 		g.resetMembership()
 		m.groups[id] = g
+		m.weight += id.weight()
 	}
 	return g
 }
@@ -65,7 +67,7 @@ func (id ID) check() error {
 	return nil
 }
 
-// member finds the group and member behind a call from the present generation.
+// member finds the group and member behind a classic call from the present generation.
 func (m *machine) member(id ID, c Caller) (*group, *member, error) {
 	if err := id.check(); err != nil {
 		return nil, nil, err
@@ -78,45 +80,20 @@ func (m *machine) member(id ID, c Caller) (*group, *member, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if c.Generation != g.generation {
+	generation := g.generation
+	if g.plan != nil {
+		generation = mem.epoch
+	}
+	switch {
+	case !mem.classic():
+		return nil, nil, ErrUnknownMember
+	case c.Generation != generation:
 		return nil, nil, ErrIllegalGeneration
 	}
 	return g, mem, nil
 }
 
-func (m *machine) describe(id ID) (Description, error) {
-	g := m.groups[id]
-	if g == nil {
-		return Description{}, id.notFound()
-	}
-	d := Description{Summary: g.summary(), Generation: g.generation}
-	if g.state == Stable {
-		d.Protocol = g.protocol
-	}
-	for _, mem := range g.sortedMembers() {
-		described := mem.describe(g.protocol)
-		if g.state != Stable {
-			described.Metadata = nil
-		}
-		d.Members = append(d.Members, described)
-	}
-	return d, nil
-}
-
 func (id ID) notFound() error { return fmt.Errorf("%w: %.*q", ErrNotFound, MaxNameBytes, id.Name) }
-
-// list tidies as it goes, so that groups whose topics are all gone leave the
-// list even on a shard too quiet to be compacted.
-func (m *machine) list(st *step, namespace string) []Summary {
-	var found []Summary
-	for _, g := range m.sortedGroups() {
-		if g.id.Namespace == namespace {
-			g.forgetDeletedTopics(st)
-			found = append(found, g.summary())
-		}
-	}
-	return found
-}
 
 func (m *machine) delete(st *step, id ID) error {
 	g := m.groups[id]
@@ -137,6 +114,7 @@ func (m *machine) discard(st *step, g *group) {
 	}
 	m.alarms.cancel(g)
 	delete(m.groups, g.id)
+	m.weight -= g.id.weight() + g.assignedWeight
 }
 
 // Tidy deletes the positions in topics that no longer exist, and forgets old producers.

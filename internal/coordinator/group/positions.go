@@ -43,7 +43,7 @@ func (m *machine) commit(st *step, id ID, c Commit) error {
 		stamp.order += known.commits
 	}
 	records, err := commitRecords(id, c, stamp)
-	if err != nil {
+	if err := cmp.Or(err, m.checkCommitGrowth(id, c)); err != nil {
 		return err
 	}
 	st.Records = append(st.Records, records...)
@@ -82,7 +82,7 @@ func commitRecords(id ID, c Commit, stamp committed) ([]coordinator.Record, erro
 	return records, nil
 }
 
-// checkCommitter also takes a member's own commit for a heartbeat. Members may
+// checkCommitter also takes a commit for a heartbeat in a classic group. Members may
 // commit while a rebalance is being prepared: that is when they hand over.
 func (m *machine) checkCommitter(st *step, id ID, c Commit) error {
 	if len(id.Name) > MaxNameBytes {
@@ -101,6 +101,8 @@ func (m *machine) checkCommitter(st *step, id ID, c Commit) error {
 		return id.notFound()
 	case c.Transaction != nil && c.Generation < 0 && c.Identity == Identity{}:
 		return nil // a producer need not say which member it works for
+	case known.plan != nil:
+		return known.checkModernCommit(c)
 	}
 	g, mem, err := m.member(id, c.Caller)
 	if err != nil || c.Transaction != nil {
@@ -117,6 +119,11 @@ func (m *machine) positions(id ID, q Query) (map[Partition]Fetched, error) {
 	g := m.groups[id]
 	if g == nil {
 		return nil, nil
+	}
+	if g.plan != nil && q.Member != nil {
+		if err := g.checkModernQuery(*q.Member); err != nil {
+			return nil, err
+		}
 	}
 	if q.Partitions == nil {
 		q.Partitions = slices.Collect(maps.Keys(g.positions))
@@ -180,7 +187,7 @@ func (g *group) forget(st *step, unwanted func(Partition) bool) {
 		return found
 	}
 	for _, p := range chosen(g.positions) {
-		delete(g.positions, p)
+		g.clearPosition(g.positions, p)
 		st.Delete(positionKey(g.id, p))
 	}
 	for _, producer := range slices.Sorted(maps.Keys(g.undecided)) {

@@ -165,7 +165,7 @@ func (c *crowd) actions() map[string]func(*rapid.T) {
 			_, _ = m.deletePositions(st, client.group, map[string][]Partition{topic: {{Topic: topicID(topic)}}})
 		}),
 		"delete":       request(func(m *machine, st *step, client *crowdClient, _ string) { _ = m.delete(st, client.group) }),
-		"delete topic": func(*rapid.T) { c.both(func(w *world) { w.deleted[topicID("audit")] = true }) },
+		"delete topic": func(*rapid.T) { c.both(func(w *world) { w.setTopic("audit", false) }) },
 		"compact":      func(*rapid.T) { c.both((*world).compact) },
 		"restart": func(*rapid.T) {
 			c.both((*world).restart)
@@ -183,12 +183,7 @@ func (c *crowd) check(t *rapid.T) {
 	if !reflect.DeepEqual(c.log, c.twin.log) {
 		t.Fatal("the same operations gave different records")
 	}
-	live := slices.Collect(c.machine.Live())
-	for name, log := range map[string][]coordinator.Record{"whole": c.log, "compacted by key": newestByKey(c.log)} {
-		if got := slices.Collect(c.load(log).Live()); !reflect.DeepEqual(got, live) {
-			t.Fatalf("the log, %s, gives\n%x\nwhile the machine holds\n%x", name, got, live)
-		}
-	}
+	c.checkReplay(t)
 	for _, g := range c.load(c.log).groups {
 		if g.stored != nil && !slices.Equal(g.encodeMembership(), g.stored) {
 			t.Fatalf("%x does not survive decoding", g.stored)
@@ -201,6 +196,21 @@ func (c *crowd) check(t *rapid.T) {
 		if g.state == Stable && !slices.Equal(g.encodeMembership(), g.stored) {
 			t.Fatal("a stable group differs from its record")
 		}
+	}
+}
+
+func (w *world) checkReplay(t *rapid.T) {
+	live := slices.Collect(w.machine.Live())
+	for name, log := range map[string][]coordinator.Record{"whole": w.log, "compacted by key": newestByKey(w.log)} {
+		if got := slices.Collect(w.load(log).Live()); !reflect.DeepEqual(got, live) {
+			t.Fatalf("the log, %s, gives\n%x\nwhile the machine holds\n%x", name, got, live)
+		}
+	}
+	if stored := slices.DeleteFunc(newestByKey(w.log), func(r coordinator.Record) bool { return r.Value == nil }); len(stored) != len(live) {
+		t.Fatalf("the log holds %d keys, and the machine %d", len(stored), len(live))
+	}
+	if w.machine.weight != w.machine.weigh() {
+		t.Fatalf("the machine weighs %d, and has counted %d", w.machine.weigh(), w.machine.weight)
 	}
 }
 

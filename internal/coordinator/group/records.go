@@ -16,6 +16,8 @@ const (
 	positionKind  = 2
 	undecidedKind = 3
 	endingKind    = 4
+	memberKind    = 5
+	matchesKind   = 6
 )
 
 // valueVersion starts every value.
@@ -80,9 +82,13 @@ func (g *group) store(st *step) {
 	g.storedAt = st.Now
 	g.stored = g.encodeMembership()
 	st.Put(groupKey(g.id), g.stored)
+	g.reweigh()
 }
 
 func (g *group) encodeMembership() []byte {
+	if g.plan != nil {
+		return g.encodePlan()
+	}
 	b := kbin.AppendInt8(nil, valueVersion)
 	b = kbin.AppendInt8(b, int8(g.state))
 	b = kbin.AppendInt32(b, g.generation)
@@ -92,18 +98,34 @@ func (g *group) encodeMembership() []byte {
 	}
 	b = kbin.AppendCompactArrayLen(b, len(g.members))
 	for _, mem := range g.sortedMembers() {
-		for _, s := range []string{mem.MemberID, mem.InstanceID, mem.ClientID, mem.ClientHost} {
-			b = kbin.AppendCompactString(b, s)
-		}
-		b = kbin.AppendInt32(b, int32(mem.SessionTimeout.Milliseconds()))
-		b = kbin.AppendInt32(b, int32(mem.RebalanceTimeout.Milliseconds()))
-		b = kbin.AppendCompactArrayLen(b, len(mem.Protocols))
-		for _, p := range mem.Protocols {
-			b = kbin.AppendCompactBytes(kbin.AppendCompactString(b, p.Name), p.Metadata)
-		}
+		b = mem.appendProfile(kbin.AppendCompactString(b, mem.MemberID))
 		b = kbin.AppendCompactBytes(b, mem.assignment)
 	}
 	return b
+}
+
+func (mem *member) appendProfile(b []byte) []byte {
+	for _, s := range []string{mem.InstanceID, mem.ClientID, mem.ClientHost} {
+		b = kbin.AppendCompactString(b, s)
+	}
+	b = kbin.AppendInt32(b, int32(mem.SessionTimeout.Milliseconds()))
+	b = kbin.AppendInt32(b, int32(mem.RebalanceTimeout.Milliseconds()))
+	b = kbin.AppendCompactArrayLen(b, len(mem.Protocols))
+	for _, p := range mem.Protocols {
+		b = kbin.AppendCompactBytes(kbin.AppendCompactString(b, p.Name), p.Metadata)
+	}
+	return b
+}
+
+func readProfile(r *kbin.Reader, id string) *member {
+	mem := &member{Identity: Identity{id, r.CompactString()}}
+	mem.ClientID, mem.ClientHost = r.CompactString(), r.CompactString()
+	mem.SessionTimeout = time.Duration(r.Int32()) * time.Millisecond
+	mem.RebalanceTimeout = time.Duration(r.Int32()) * time.Millisecond
+	for n := r.CompactArrayLen(); n > 0 && r.Ok(); n-- {
+		mem.Protocols = append(mem.Protocols, Protocol{r.CompactString(), r.CompactBytes()})
+	}
+	return mem
 }
 
 // readMembership keeps slices of the reader's bytes.
@@ -111,16 +133,13 @@ func (g *group) readMembership(r *kbin.Reader) {
 	g.state = State(r.Int8())
 	g.generation = r.Int32()
 	g.storedAt = time.UnixMilli(r.Int64())
+	if g.state == modernMark {
+		g.state, g.protocolType, g.plan = Empty, ConsumerProtocol, newPlan(r.Int32())
+		return
+	}
 	g.protocolType, g.protocol, g.leader = r.CompactString(), r.CompactString(), r.CompactString()
 	for n := r.CompactArrayLen(); n > 0 && r.Ok(); n-- {
-		mem := &member{}
-		mem.MemberID, mem.InstanceID = r.CompactString(), r.CompactString()
-		mem.ClientID, mem.ClientHost = r.CompactString(), r.CompactString()
-		mem.SessionTimeout = time.Duration(r.Int32()) * time.Millisecond
-		mem.RebalanceTimeout = time.Duration(r.Int32()) * time.Millisecond
-		for n := r.CompactArrayLen(); n > 0 && r.Ok(); n-- {
-			mem.Protocols = append(mem.Protocols, Protocol{r.CompactString(), r.CompactBytes()})
-		}
+		mem := readProfile(r, r.CompactString())
 		mem.assignment = r.CompactBytes()
 		g.add(mem)
 	}
@@ -131,6 +150,5 @@ func (g *group) storable() bool {
 	if g.state == Empty {
 		return len(g.members) == 0
 	}
-	return (g.state == CompletingRebalance || g.state == Stable) &&
-		g.members[g.leader] != nil && g.allOffer(Protocol{Name: g.protocol})
+	return g.state > Empty && g.state <= Stable && g.members[g.leader] != nil && g.support[g.protocol] == len(g.members)
 }

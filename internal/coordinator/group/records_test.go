@@ -41,6 +41,17 @@ var (
 		Value: fromHex("01 0002 0000000000000005 0000019b76daa800"),
 	}
 	golden = []coordinator.Record{goldenGroup, goldenPosition, goldenUndecided, goldenEnding}
+
+	goldenModern = []coordinator.Record{{
+		Key: fromHex("01 036e73 0267"), Value: fromHex("01 ff 00000002 0000019b76daa800 00000002"),
+	}, {
+		Key: fromHex("05 036e73 0267 026d"),
+		Value: fromHex(`01 0269 0263 0268 0000afc8 00007530 01 01 04612e2a 0272 0672616e6765 628bacdda4e67bfba3b5e05c4784ca5b 00000002 00000000
+			02 61756469740000000000000000000000 03 00 02
+			02 61756469740000000000000000000000 03 0004 0204 01`),
+	}, {
+		Key: fromHex("06 036e73 0267 628bacdda4e67bfba3b5e05c4784ca5b"), Value: fromHex("01 02 066175646974"),
+	}}
 )
 
 func TestRecordsHaveTheDocumentedLayout(t *testing.T) {
@@ -50,7 +61,7 @@ func TestRecordsHaveTheDocumentedLayout(t *testing.T) {
 	w.step(func(st *step) {
 		w.machine.join(st, id, JoinRequest{
 			Identity: Identity{InstanceID: "i"}, ProtocolType: "consumer",
-			Profile: Profile{"c", "h", 10 * time.Second, 30 * time.Second, []Protocol{{"range", []byte("s")}}},
+			Profile: Profile{"c", "h", 10 * time.Second, 30 * time.Second, []Protocol{{"range", []byte("s")}}, Subscription{}},
 		}, "m", func(JoinResult, error) {})
 		w.machine.sync(st, id, SyncRequest{Caller: caller, Assignments: map[string][]byte{"m": []byte("a")}}, func(SyncResult, error) {})
 		for _, txn := range []*Transaction{nil, {9, 0, 1}} {
@@ -65,12 +76,27 @@ func TestRecordsHaveTheDocumentedLayout(t *testing.T) {
 	}
 
 	loaded := w.load(golden)
-	want := Description{Summary{"g", Stable, "consumer", 1}, 1, "range", []Member{{caller.Identity, "c", "h", []byte("s"), []byte("a")}}}
+	want := Description{Summary{"g", Stable, "consumer", 1, false}, 1, 0, "range", []Member{{caller.Identity, "c", "h", []byte("s"), []byte("a"), nil}}}
 	if got, err := loaded.describe(id); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v, %v", got, err)
 	}
 	if got := slices.Collect(loaded.Live()); !reflect.DeepEqual(got, golden) {
 		t.Errorf("read %x", got)
+	}
+}
+
+func TestAModernGroupsRecordsHaveTheDocumentedLayout(t *testing.T) {
+	w := newWorld(0)
+	w.growTopic("audit", -2)
+	r := modernJoin(Identity{"m", "i"})
+	r.ClientID, r.ClientHost, r.Pattern, r.Rack, r.Assignor = "c", "h", given("a.*"), given("r"), given(RangeAssignor)
+	w.step(func(st *step) {
+		if _, err := w.send(st, ID{"ns", "g"}, r, ""); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if got := slices.Collect(w.load(w.log).Live()); !reflect.DeepEqual(got, goldenModern) {
+		t.Errorf("wrote\n%x\nwant\n%x", got, goldenModern)
 	}
 }
 
@@ -83,7 +109,7 @@ func TestDamagedAndFutureRecordsAreRefused(t *testing.T) {
 		return bad
 	}
 	var records []coordinator.Record
-	for _, good := range golden {
+	for _, good := range slices.Concat(golden, goldenModern) {
 		for _, key := range variants(good.Key) {
 			records = append(records, coordinator.Record{Key: key, Value: good.Value})
 		}
@@ -100,7 +126,7 @@ func TestDamagedAndFutureRecordsAreRefused(t *testing.T) {
 
 // A record that Replay accepts must give a group that can run to its end.
 func FuzzReplay(f *testing.F) {
-	for _, r := range golden {
+	for _, r := range slices.Concat(golden, goldenModern) {
 		f.Add(r.Key, r.Value)
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {

@@ -21,7 +21,7 @@ func (m *machine) Replay(stored coordinator.Record) error {
 	if err := g.replay(kind, &key, stored.Value); err != nil {
 		return err
 	}
-	if g.stored == nil && len(g.positions)+len(g.undecided) == 0 {
+	if g.stored == nil && len(g.positions)+len(g.undecided)+len(g.parts.members)+len(g.parts.lists) == 0 {
 		delete(m.groups, g.id)
 	}
 	return finish(&key, "key")
@@ -45,6 +45,8 @@ func (g *group) replay(kind int8, key *kbin.Reader, value []byte) error {
 		producer, p := key.Int64(), Partition{key.Uuid(), key.Int32()}
 		g.dropUndecided(producer, p)
 		return readValue(value, func(r *kbin.Reader) { g.holdUndecided(producer, p, g.readPosition(r)) })
+	case memberKind, matchesKind:
+		return g.parts.replay(kind, key, value)
 	case endingKind:
 		k := producerKey{g.id, key.Int64()}
 		delete(g.machine.endings, k)
@@ -76,10 +78,18 @@ func finish(r *kbin.Reader, part string) error {
 // Start gives every member a whole session in which to find the group again.
 func (m *machine) Start(now time.Time) {
 	for _, g := range m.groups {
+		if g.plan != nil {
+			g.assemble(now)
+		}
+		g.parts = parts{}
+		g.reweigh()
 		for _, mem := range g.members {
 			g.renew(now, mem)
 		}
-		if g.state == CompletingRebalance {
+		switch g.state {
+		case PreparingRebalance:
+			g.joinBy = g.deadline(now, g.rebalanceTimeout())
+		case CompletingRebalance:
 			g.awaitSyncs(now)
 		}
 		for _, c := range g.positions {
@@ -87,6 +97,7 @@ func (m *machine) Start(now time.Time) {
 		}
 		g.noteVacancy(g.storedAt)
 	}
+	m.weight = m.weigh()
 }
 
 // Live yields the newest record of every key.
@@ -111,6 +122,9 @@ func (g *group) live() []coordinator.Record {
 	var st step
 	if g.stored != nil {
 		st.Put(groupKey(g.id), g.stored)
+	}
+	if g.plan != nil {
+		g.putParts(&st)
 	}
 	for _, p := range sortedPartitions(g.positions) {
 		st.Put(positionKey(g.id, p), g.positions[p].encode())

@@ -16,7 +16,7 @@ const (
 
 // keep sets a position, and sees to it that a sweep comes when it lapses.
 func (g *group) keep(now time.Time, p Partition, c committed) {
-	g.positions[p] = c
+	g.setPosition(g.positions, p, c)
 	g.sweepBy(now, g.lapse(c))
 }
 

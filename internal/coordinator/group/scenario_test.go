@@ -23,7 +23,8 @@ import (
 //
 // Each command's first word names a client. As real ones do, it remembers its
 // member id and generation from its last join, unless id= or gen= is given.
-// Sessions last 10 s and rebalances 30 s.
+// Classic sessions last 10 s, modern ones 45 s, and rebalances 30 s. Topics have 4
+// partitions, and orders/01 stands for the first two.
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata/scenarios", func(t *testing.T, path string) {
 		s := &scenario{world: newWorld(0), clients: map[string]*Caller{}}
@@ -98,6 +99,7 @@ func (s *scenario) printRecords(st *step) {
 		alone := s.load([]coordinator.Record{r})
 		g := alone.groups[scenarioGroup]
 		switch {
+		case r.Key[0] >= memberKind, g != nil && g.plan != nil: // too many to read, and the property test checks them
 		case r.Value == nil && r.Key[0] == groupKind:
 			s.printf("store: no group")
 		case r.Key[0] == endingKind:
@@ -145,7 +147,11 @@ func (s *scenario) run(c command) {
 		s.compact()
 		s.printf("the log has %d records", len(s.log))
 	case "delete-topic":
-		s.deleted[topicID(c.subject())] = true
+		s.setTopic(c.subject(), false)
+	case "create-topic":
+		s.setTopic(c.subject(), true)
+	case "grow-topic":
+		s.growTopic(c.subject(), int32(c.number(c.text("by", "1"))))
 	case "alarm":
 		s.printf("set: %t", !s.machine.Deadline().IsZero())
 	case "describe":
@@ -165,6 +171,8 @@ func (s *scenario) request(st *step, c command) {
 		s.join(st, c)
 	case "sync":
 		s.sync(st, c)
+	case "beat":
+		s.beat(st, c)
 	case "heartbeat":
 		answer(s.machine.heartbeat(st, scenarioGroup, s.caller(c)))
 	case "leave":
@@ -206,6 +214,9 @@ func (s *scenario) join(st *step, c command) {
 	}
 	subscription := kmsg.ConsumerMemberMetadata{Topics: c.list("topics", "orders"), UserData: []byte(c.text("owns", ""))}
 	metadata := subscription.AppendTo(nil)
+	if c.HasArg("owned") {
+		metadata = classicSubscription(subscription.Topics, c.shares(c.list("owned")))
+	}
 	if c.HasArg("opaque") {
 		metadata = []byte("?")
 	}
@@ -240,13 +251,16 @@ func (s *scenario) sync(st *step, c command) {
 	for _, share := range c.list("assign") {
 		member, assignment, _ := strings.Cut(share, ":")
 		r.Assignments[member] = []byte(assignment)
+		if strings.Contains(assignment, "/") {
+			r.Assignments[member] = classicAssignment(c.shares([]string{assignment}))
+		}
 	}
 	s.machine.sync(st, scenarioGroup, r, func(result SyncResult, err error) {
 		if err != nil {
 			s.printf("%s's sync: error: %v", name, err)
 			return
 		}
-		s.printf("%s's sync: [%s]", name, result.Assignment)
+		s.printf("%s's sync: [%s]", name, formatAssignment(result.Assignment))
 	})
 }
 
@@ -256,9 +270,13 @@ func (s *scenario) describe() {
 		s.printOutcome(err)
 		return
 	}
+	if d.Modern {
+		s.describeModern(d)
+		return
+	}
 	line := fmt.Sprintf("%s, generation %d, type %q, protocol %q", d.State, d.Generation, d.ProtocolType, d.Protocol)
 	for _, m := range d.Members {
-		line += fmt.Sprintf(" %s=[%s]", m.MemberID, m.Assignment)
+		line += fmt.Sprintf(" %s=[%s]", m.MemberID, formatAssignment(m.Assignment))
 	}
 	s.printf("%s", line)
 }
@@ -274,6 +292,7 @@ func (s *scenario) commit(st *step, c command) error {
 	p := Partition{topicID(c.text("topic", "orders")), int32(c.number(c.text("partition", "0")))}
 	position := Position{Offset: record.Offset(c.number(c.text("offset", ""))), Metadata: c.text("metadata", "")}
 	commit := Commit{Caller: s.caller(c), Positions: map[Partition]Position{p: position}, Retention: c.duration(c.text("retention", "0"))}
+	commit.Classic = c.HasArg("classic")
 	if c.HasArg("serial") {
 		commit.Transaction = new(c.transaction())
 	}
@@ -282,6 +301,9 @@ func (s *scenario) commit(st *step, c command) error {
 
 func (s *scenario) positions(c command) {
 	q := Query{Stable: c.HasArg("stable")}
+	if c.HasArg("gen") {
+		q.Member = new(s.caller(c))
+	}
 	for _, name := range c.list("topics") {
 		q.Partitions = append(q.Partitions, Partition{Topic: topicID(name)})
 	}

@@ -86,6 +86,22 @@ func (s *Service) Heartbeat(ctx context.Context, id ID, c Caller) error {
 	return s.do(ctx, id, func(m *machine, st *step) error { return m.heartbeat(st, id, c) })
 }
 
+// Beat lets a member join, stay in or leave a modern group.
+func (s *Service) Beat(ctx context.Context, id ID, r Beat) (BeatResult, error) {
+	var freshID string
+	if r.MemberID == "" {
+		freshID = strings.ToLower(rand.Text())
+	}
+	return coordinator.Do(ctx, s.shard(id), func(m *machine, st *step) (BeatResult, error) {
+		return m.beat(st, id, r, freshID)
+	})
+}
+
+// Rematch answers a BeatResult.StalePattern. The member hears of it at its next beat.
+func (s *Service) Rematch(ctx context.Context, id ID, r Rematch) error {
+	return s.do(ctx, id, func(m *machine, st *step) error { return m.rematch(st, id, r) })
+}
+
 // Leave removes members, and gives the outcome for each. A static member may be
 // named by its instance id alone.
 func (s *Service) Leave(ctx context.Context, id ID, members []Identity) ([]error, error) {

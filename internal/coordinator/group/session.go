@@ -8,7 +8,7 @@ func (m *machine) heartbeat(st *step, id ID, c Caller) error {
 		return err
 	}
 	g.renew(st.Now, mem)
-	if g.state == PreparingRebalance {
+	if g.state == PreparingRebalance || g.plan != nil && g.mustRejoin(st, mem) {
 		return ErrRebalancing
 	}
 	return nil
@@ -57,7 +57,10 @@ func (g *group) leave(st *step, who Identity) error {
 // afterDepartures rebalances if members have gone. A rebalance under way may
 // also have been waiting for no more than a pending id.
 func (g *group) afterDepartures(st *step, membersBefore int) {
-	if len(g.members) < membersBefore || g.state == PreparingRebalance {
+	switch departed := len(g.members) < membersBefore; {
+	case departed && g.plan != nil:
+		g.replan(st)
+	case departed || g.state == PreparingRebalance:
 		g.rebalance(st)
 	}
 	g.noteVacancy(st.Now)

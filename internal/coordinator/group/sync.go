@@ -16,6 +16,11 @@ func (g *group) awaitSyncs(now time.Time) {
 
 func (m *machine) sync(st *step, id ID, r SyncRequest, reply syncReply) {
 	g, mem, err := m.member(id, r.Caller)
+	if err == nil && g.plan != nil {
+		result, err := g.syncMixed(st, mem, r)
+		reply.Send(st, result, err)
+		return
+	}
 	if err == nil {
 		err = g.checkSync(r)
 	}
@@ -39,14 +44,19 @@ func (g *group) checkSync(r SyncRequest) error {
 		size += len(assignment)
 	}
 	switch {
-	case r.ProtocolType != nil && *r.ProtocolType != g.protocolType, r.Protocol != nil && *r.Protocol != g.protocol:
-		return ErrInconsistentProtocol
+	// Just after a downgrade, a member may still name the protocol that it was given alone.
 	case g.state == PreparingRebalance:
 		return ErrRebalancing
+	case !r.expects(g.protocolType, g.protocol):
+		return ErrInconsistentProtocol
 	case size > MaxGroupBytes:
 		return fmt.Errorf("%w: a group's assignments may take at most %d bytes", ErrInvalidRequest, MaxGroupBytes)
 	}
 	return nil
+}
+
+func (r SyncRequest) expects(protocolType, protocol string) bool {
+	return (r.ProtocolType == nil || *r.ProtocolType == protocolType) && (r.Protocol == nil || *r.Protocol == protocol)
 }
 
 // assign makes the group stable. A member that the leader left out gets nothing.

@@ -47,11 +47,11 @@ func (g *group) holdUndecided(producer int64, p Partition, c committed) {
 	if g.undecided[producer] == nil {
 		g.undecided[producer] = map[Partition]committed{}
 	}
-	g.undecided[producer][p] = c
+	g.setPosition(g.undecided[producer], p, c)
 }
 
 func (g *group) dropUndecided(producer int64, p Partition) {
-	delete(g.undecided[producer], p)
+	g.clearPosition(g.undecided[producer], p)
 	if len(g.undecided[producer]) == 0 {
 		delete(g.undecided, producer)
 	}
@@ -82,11 +82,12 @@ func (m *machine) endTransaction(st *step, id ID, marker record.Marker) {
 		return
 	}
 	positions := g.undecided[key.id]
-	delete(g.undecided, key.id)
 	for _, p := range sortedPartitions(positions) {
+		c := positions[p]
+		g.dropUndecided(key.id, p)
 		st.Delete(undecidedKey(key, p))
 		// As in Kafka, the position that was sent last wins, whichever is decided last.
-		if c := positions[p]; marker.Commit && c.order > g.positions[p].order {
+		if marker.Commit && c.order > g.positions[p].order {
 			g.keep(st.Now, p, c)
 			st.Put(positionKey(id, p), c.encode())
 		}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"caudal/internal/coordinator"
 )
 
@@ -18,11 +20,16 @@ type world struct {
 	log          []coordinator.Record
 	initialDelay time.Duration
 	deleted      map[[16]byte]bool
+	grown        map[[16]byte]int32 // partitions beyond the four that a topic starts with
+	metadata     uint64
 	observe      func(*step) // sees each step ahead of its replies
 }
 
 func newWorld(initialDelay time.Duration) *world {
-	w := &world{now: epoch, initialDelay: initialDelay, deleted: map[[16]byte]bool{}, observe: func(*step) {}}
+	w := &world{
+		now: epoch, initialDelay: initialDelay, observe: func(*step) {},
+		deleted: map[[16]byte]bool{}, grown: map[[16]byte]int32{}, metadata: 1,
+	}
 	w.restart()
 	return w
 }
@@ -76,4 +83,67 @@ func topicID(name string) (id [16]byte) {
 
 func topicName(id [16]byte) string { return string(bytes.TrimRight(id[:], "\x00")) }
 
-func (w *world) byID(id [16]byte) (topic, bool) { return topic{id, topicName(id), 2}, !w.deleted[id] }
+func (w *world) byID(id [16]byte) (topic, bool) {
+	return topic{id, topicName(id), 4 + w.grown[id]}, !w.deleted[id]
+}
+
+func (w *world) byName(_, name string) (topic, bool) { return w.byID(topicID(name)) }
+func (w *world) version() uint64                     { return w.metadata }
+
+func (w *world) setTopic(name string, exists bool) {
+	w.deleted[topicID(name)] = !exists
+	w.metadata++
+}
+
+func (w *world) growTopic(name string, by int32) {
+	w.grown[topicID(name)] += by
+	w.metadata++
+}
+
+var patternTopics = []string{"audit", "orders", "refunds"}
+
+// send does for a beat what the broker does. Patterns choose among patternTopics.
+func (w *world) send(st *step, id ID, r Beat, freshID string) (BeatResult, error) {
+	match := func(pattern string) []string {
+		matches, _ := CompilePattern(pattern)
+		return slices.DeleteFunc(slices.Clone(patternTopics), func(name string) bool { return !matches(name) || w.deleted[topicID(name)] })
+	}
+	r.SessionTimeout, r.Interval = 45*time.Second, 5*time.Second
+	r.MetadataVersion, r.Matches = w.metadata, match(r.Pattern.Value)
+	result, err := w.machine.beat(st, id, r, freshID)
+	if result.StalePattern != "" {
+		err = w.machine.rematch(st, id, Rematch{result.MemberID, result.StalePattern, w.metadata, match(result.StalePattern)})
+	}
+	return result, err
+}
+
+func given[T any](value T) Optional[T] { return Optional[T]{value, true} }
+
+func modernJoin(who Identity, topics ...string) Beat {
+	return Beat{Caller: Caller{Identity: who}, RebalanceTimeout: given(30 * time.Second), Topics: given(topics), Owned: given([]Share{})}
+}
+
+func classicSubscription(topics []string, owned []Share) []byte {
+	subscription := kmsg.ConsumerMemberMetadata{Version: 3, Topics: topics}
+	for _, s := range owned {
+		subscription.OwnedPartitions = append(subscription.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: s.Topic, Partitions: s.Partitions})
+	}
+	return subscription.AppendTo(nil)
+}
+
+func classicAssignment(shares []Share) []byte {
+	var assignment kmsg.ConsumerMemberAssignment
+	for _, s := range shares {
+		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: s.Topic, Partitions: s.Partitions})
+	}
+	return assignment.AppendTo(nil)
+}
+
+func sharesIn(assignment []byte) (shares []Share, legible bool) {
+	var a kmsg.ConsumerMemberAssignment
+	legible = a.ReadFrom(assignment) == nil
+	for _, t := range a.Topics {
+		shares = append(shares, Share{topicID(t.Topic), t.Topic, t.Partitions})
+	}
+	return shares, legible
+}

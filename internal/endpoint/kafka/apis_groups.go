@@ -15,6 +15,8 @@ var groupAPIs = []api{
 	serve(0, 5, syncGroup),
 	serve(0, 4, heartbeat),
 	serve(0, 5, leaveGroup),
+	serve(0, 1, consumerGroupHeartbeat),
+	serve(0, 1, consumerGroupDescribe),
 	serve(2, 10, offsetCommit),
 	serve(1, 10, offsetFetch),
 	serve(0, 6, describeGroups),
@@ -43,6 +45,11 @@ var groupErrors = []errorMapping{
 	{group.ErrSubscribed, kerr.GroupSubscribedToTopic},
 	{group.ErrStaleEpoch, kerr.StaleMemberEpoch},
 	{group.ErrUnstable, kerr.UnstableOffsetCommit},
+	{group.ErrFencedEpoch, kerr.FencedMemberEpoch},
+	{group.ErrInstanceInUse, kerr.UnreleasedInstanceID},
+	{group.ErrUnknownAssignor, kerr.UnsupportedAssignor},
+	{group.ErrInvalidPattern, kerr.InvalidRegularExpression},
+	{group.ErrClassicCommit, kerr.UnsupportedVersion},
 }
 
 // searchErrorCode is errorCode for the requests that are meant for no one coordinator.
@@ -60,6 +67,9 @@ func groupIdentity(memberID string, instanceID *string) group.Identity {
 func groupCaller(memberID string, instanceID *string, generation int32) group.Caller {
 	return group.Caller{Identity: groupIdentity(memberID, instanceID), Generation: generation}
 }
+
+// memberHost is the client's address as Java prints it, which tools expect.
+func (c *client) memberHost() string { return "/" + c.host }
 
 func emptyIfNull(s *string) string {
 	if s == nil {

@@ -3,15 +3,17 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"caudal/internal/access"
+	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
 )
 
 // describeGroups serves DescribeGroups 0 to 6. Version 3 added the authorized
 // operations, 4 static members, and 6 an error for an unknown group (KIP-1043).
+// As in Kafka, it knows only classic groups.
 func describeGroups(ctx context.Context, c *client, req *kmsg.DescribeGroupsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeGroupsResponse()
 	first := firstTimes[string]()
@@ -27,6 +29,9 @@ func (c *client) describeGroup(ctx context.Context, req *kmsg.DescribeGroupsRequ
 	g := kmsg.NewDescribeGroupsResponseGroup()
 	g.Group = name
 	d, err := c.session.DescribeGroup(ctx, name)
+	if d.Modern {
+		d, err = group.Description{}, fmt.Errorf("%w: %q is not a classic group", group.ErrNotFound, name)
+	}
 	switch {
 	case err == nil:
 		g.State, g.ProtocolType, g.Protocol = d.State.String(), d.ProtocolType, d.Protocol
@@ -44,20 +49,7 @@ func (c *client) describeGroup(ctx context.Context, req *kmsg.DescribeGroupsRequ
 		})
 	}
 	if err == nil && req.IncludeAuthorizedOperations {
-		g.AuthorizedOperations = c.groupOperations(name)
+		g.AuthorizedOperations = c.session.Operations(cluster.GroupResource, name)
 	}
 	return g
-}
-
-func (c *client) groupOperations(name string) (bits int32) {
-	for acl, op := range map[kmsg.ACLOperation]access.Operation{
-		kmsg.ACLOperationRead:     access.UseGroup,
-		kmsg.ACLOperationDescribe: access.DescribeGroup,
-		kmsg.ACLOperationDelete:   access.DeleteGroup,
-	} {
-		if c.session.May(op, name) {
-			bits |= 1 << acl
-		}
-	}
-	return bits
 }

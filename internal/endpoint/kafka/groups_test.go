@@ -124,9 +124,9 @@ func TestConsumersShareATopicAndHandItBack(t *testing.T) {
 			n := startNode(t)
 			dial(t, n.addr).createTopic("orders", 6)
 			var owners partitionOwners
-			first := owners.consumer(t, n.addr, "first", balancer)
+			first := owners.consumer(t, n.addr, "first", kgo.Balancers(balancer))
 			owners.await(t, map[string]int{"first": 6})
-			owners.consumer(t, n.addr, "second", balancer)
+			owners.consumer(t, n.addr, "second", kgo.Balancers(balancer))
 			owners.await(t, map[string]int{"first": 3, "second": 3})
 			first.Close()
 			owners.await(t, map[string]int{"second": 6})
@@ -137,10 +137,10 @@ func TestConsumersShareATopicAndHandItBack(t *testing.T) {
 // partitionOwners follows real consumers, and fails if two ever hold one partition.
 type partitionOwners struct{ byPartition sync.Map }
 
-func (o *partitionOwners) consumer(t *testing.T, addr, name string, balancer kgo.GroupBalancer) *kgo.Client {
-	client, err := kgo.NewClient(
+func (o *partitionOwners) consumer(t *testing.T, addr, name string, options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(options,
 		kgo.SeedBrokers(addr), kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"),
-		kgo.Balancers(balancer), kgo.HeartbeatInterval(50*time.Millisecond),
+		kgo.HeartbeatInterval(50*time.Millisecond),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
 			for _, p := range assigned["orders"] {
 				if owner, taken := o.byPartition.LoadOrStore(p, name); taken {
@@ -153,7 +153,7 @@ func (o *partitionOwners) consumer(t *testing.T, addr, name string, balancer kgo
 				o.byPartition.Delete(p)
 			}
 		}),
-	)
+	)...)
 	must(t, err)
 	t.Cleanup(client.Close)
 	return client

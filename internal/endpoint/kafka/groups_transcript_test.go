@@ -18,7 +18,8 @@ import (
 )
 
 // TestGroupRequestsGetKafkasAnswers plays the files in testdata/groups, whose
-// answers were recorded from Apache Kafka 4.3.1. To record them again:
+// answers were recorded from Apache Kafka 4.3.1. To record them again, start it
+// with group.consumer.assignment.interval.ms=0 and run:
 //
 //	CAUDAL_TEST_KAFKA=HOST:PORT go test ./internal/endpoint/kafka -run KafkasAnswers -rewrite
 //
@@ -45,6 +46,8 @@ func playTranscripts(t *testing.T, addr string, newPrefix func() string) {
 		}
 		subscription := kmsg.ConsumerMemberMetadata{Topics: []string{prefix + "orders"}}
 		s.define("subscription", base64.StdEncoding.EncodeToString(subscription.AppendTo(nil)))
+		both := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: prefix + "orders", Partitions: []int32{0, 1}}}}
+		s.define("both", base64.StdEncoding.EncodeToString(both.AppendTo(nil)))
 		datadriven.RunTest(t, path, s.run)
 	})
 }
@@ -150,7 +153,10 @@ func outline(value any) string {
 	var parts []string
 	switch value := value.(type) {
 	case map[string]any:
-		ignored := []string{"Version", "ThrottleMillis", "UnknownTags", "ErrorMessage", "AuthorizedOperations", "NodeID", "Host", "Port"}
+		ignored := []string{
+			"Version", "ThrottleMillis", "UnknownTags", "ErrorMessage", "AuthorizedOperations",
+			"NodeID", "Host", "Port", "HeartbeatIntervalMillis",
+		}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if value[key] != nil && !slices.Contains(ignored, key) {
 				parts = append(parts, key+":"+outline(value[key]))

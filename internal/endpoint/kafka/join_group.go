@@ -41,7 +41,7 @@ func (c *client) joinRequest(req *kmsg.JoinGroupRequest) group.JoinRequest {
 		Identity: groupIdentity(req.MemberID, req.InstanceID),
 		Profile: group.Profile{
 			ClientID:         c.clientID,
-			ClientHost:       "/" + c.host, // as Java prints an address, which tools expect
+			ClientHost:       c.memberHost(),
 			SessionTimeout:   time.Duration(req.SessionTimeoutMillis) * time.Millisecond,
 			RebalanceTimeout: time.Duration(req.RebalanceTimeoutMillis) * time.Millisecond,
 		},

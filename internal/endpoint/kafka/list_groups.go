@@ -7,22 +7,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const classicGroupType = "classic"
-
 // listGroups serves ListGroups 0 to 5. Version 4 filters by state (KIP-518), and
 // 5 by type (KIP-848).
 func listGroups(ctx context.Context, c *client, req *kmsg.ListGroupsRequest) kmsg.Response {
 	groups, err := c.session.Groups(ctx)
 	resp := kmsg.NewPtrListGroupsResponse()
 	resp.ErrorCode = searchErrorCode(err)
-	if !nameFilter(req.TypesFilter)(classicGroupType) {
-		return resp
-	}
-	wantedState := nameFilter(req.StatesFilter)
+	wantedState, wantedType := nameFilter(req.StatesFilter), nameFilter(req.TypesFilter)
 	for _, g := range groups {
-		if wantedState(g.State.String()) {
+		groupType := "classic"
+		if g.Modern {
+			groupType = "consumer"
+		}
+		if wantedState(g.State.String()) && wantedType(groupType) {
 			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{
-				Group: g.Name, ProtocolType: g.ProtocolType, GroupState: g.State.String(), GroupType: classicGroupType,
+				Group: g.Name, ProtocolType: g.ProtocolType, GroupState: g.State.String(), GroupType: groupType,
 			})
 		}
 	}

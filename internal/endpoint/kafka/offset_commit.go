@@ -17,8 +17,8 @@ import (
 const maxOffsetRetention = 100 * 365 * 24 * time.Hour
 
 // offsetCommit serves OffsetCommit 2 to 10. Version 6 added the leader epoch, 7
-// static members, 9 a code for an unknown group, and 10 topic ids. Versions 2 to 4
-// may ask for a retention time of their own.
+// static members, 9 member epochs and a code for an unknown group, and 10 topic ids.
+// Versions 2 to 4 may ask for a retention time of their own.
 func offsetCommit(ctx context.Context, c *client, req *kmsg.OffsetCommitRequest) kmsg.Response {
 	var offsets []broker.GroupOffset
 	for _, t := range req.Topics {
@@ -33,6 +33,7 @@ func offsetCommit(ctx context.Context, c *client, req *kmsg.OffsetCommitRequest)
 	}
 	err := c.session.CommitOffsets(ctx, req.Group, group.Commit{
 		Caller:    groupCaller(req.MemberID, req.InstanceID, req.Generation),
+		Classic:   req.Version < 9,
 		Retention: time.Duration(min(max(req.RetentionTimeMillis, 0), maxOffsetRetention.Milliseconds())) * time.Millisecond,
 	}, offsets)
 	if req.Version < 9 && errors.Is(err, group.ErrNotFound) {

@@ -34,7 +34,7 @@ func offsetFetch(ctx context.Context, c *client, req *kmsg.OffsetFetchRequest) k
 
 // fetchOneGroup translates the older layout to the newer one and back.
 func (c *client) fetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchRequest) kmsg.Response {
-	g := kmsg.OffsetFetchRequestGroup{Group: req.Group}
+	g := kmsg.OffsetFetchRequestGroup{Group: req.Group, MemberEpoch: group.NoGeneration}
 	if req.Topics != nil || req.Version < 2 {
 		g.Topics = make([]kmsg.OffsetFetchRequestGroupTopic, len(req.Topics))
 	}
@@ -64,6 +64,9 @@ func (c *client) fetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchRequest
 
 func (c *client) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGroup, stable bool) ([]broker.GroupOffset, error) {
 	q := group.Query{Stable: stable}
+	if member := emptyIfNull(g.MemberID); member != "" || g.MemberEpoch >= 0 {
+		q.Member = new(groupCaller(member, nil, g.MemberEpoch))
+	}
 	if g.Topics == nil {
 		return c.session.GroupOffsets(ctx, g.Group, q)
 	}
