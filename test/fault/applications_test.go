@@ -22,6 +22,11 @@ const (
 
 func rack(node int) string { return fmt.Sprint("rack-", node) }
 
+// By default, franz-go stays with a follower that has died for half an hour.
+func inRack(node int) []kgo.Opt {
+	return []kgo.Opt{kgo.Rack(rack(node)), kgo.RecheckPreferredReplicaInterval(time.Second)}
+}
+
 // produce sends until ctx ends. What is then in flight goes on being retried.
 func (c *traffic) produce(ctx context.Context, client *kgo.Client, producer int) {
 	kind := producers[producer]
@@ -46,7 +51,13 @@ func (c *traffic) produce(ctx context.Context, client *kgo.Client, producer int)
 }
 
 // poll records the next events as promises, since what a reader has seen must last as well.
-func (c *traffic) poll(ctx context.Context, client *kgo.Client, kind string) []*kgo.Record {
+func (c *traffic) poll(ctx context.Context, client *kgo.Client, kind string) {
+	for _, r := range c.fetch(ctx, client, kind) {
+		c.promise(activity{kind, int(r.Partition)}, sight(r))
+	}
+}
+
+func (c *traffic) fetch(ctx context.Context, client *kgo.Client, kind string) []*kgo.Record {
 	fetches := client.PollFetches(ctx)
 	fetches.EachError(func(_ string, _ int32, err error) {
 		if _, lost := errors.AsType[*kgo.ErrDataLoss](err); lost {
@@ -54,9 +65,6 @@ func (c *traffic) poll(ctx context.Context, client *kgo.Client, kind string) []*
 		}
 		c.succeeded(ctx, kind, err)
 	})
-	for r := range fetches.RecordsAll() {
-		c.promise(activity{kind, int(r.Partition)}, sight(r))
-	}
 	return fetches.Records()
 }
 
@@ -70,8 +78,7 @@ func (c *traffic) succeeded(ctx context.Context, kind string, err error) bool {
 
 // follower reads without a group, from the copies in its rack.
 func (c *traffic) follower() func(context.Context) {
-	// By default, franz-go stays with a follower that has died for half an hour.
-	client := c.connect(kgo.ConsumeTopics(topic), kgo.Rack(rack(0)), kgo.RecheckPreferredReplicaInterval(time.Second))
+	client := c.connect(append(inRack(0), kgo.ConsumeTopics(topic))...)
 	return func(ctx context.Context) {
 		for rest(ctx, thinkTime) {
 			c.poll(ctx, client, following)

@@ -61,15 +61,19 @@ func rest(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// connect makes a client that finds a restarted server at once.
-func connect(t *testing.T, address string, options ...kgo.Opt) *kgo.Client {
+// newClient makes one that finds a restarted server at once.
+func newClient(address string, options ...kgo.Opt) (*kgo.Client, error) {
 	const retry = 10 * time.Millisecond
-	client, err := kgo.NewClient(append([]kgo.Opt{
+	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(address), kgo.MetadataMinAge(retry), kgo.RetryBackoffFn(func(int) time.Duration { return retry }),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		// Otherwise the client would hide a forgotten producer by starting afresh.
 		kgo.StopProducerOnDataLossDetected(),
 	}, options...)...)
+}
+
+func connect(t *testing.T, address string, options ...kgo.Opt) *kgo.Client {
+	client, err := newClient(address, options...)
 	must(t, err)
 	t.Cleanup(client.Close)
 	return client
@@ -92,17 +96,27 @@ func committed(ctx context.Context, t *testing.T, client *kgo.Client, topic stri
 	return -1
 }
 
+type lister func(context.Context, ...string) (kadm.ListedOffsets, error)
+
+func listOffsets(ctx context.Context, list lister, topic string) (map[int32]int64, error) {
+	listed, err := list(ctx, topic)
+	offsets := map[int32]int64{}
+	for partition, at := range listed[topic] {
+		offsets[partition] = at.Offset
+	}
+	return offsets, errors.Join(err, listed.Error())
+}
+
 // bounds returns the first and the next offset of each partition.
-func bounds(ctx context.Context, t *testing.T, client *kgo.Client, topic string) (starts, ends map[int32]kadm.ListedOffset) {
+func bounds(ctx context.Context, t *testing.T, client *kgo.Client, topic string) (starts, ends map[int32]int64) {
 	admin := kadm.NewClient(client)
-	listed := func(list func(context.Context, ...string) (kadm.ListedOffsets, error)) map[int32]kadm.ListedOffset {
-		var offsets kadm.ListedOffsets
+	listed := func(list lister) (offsets map[int32]int64) {
 		// The client does not wait for a leader that is handing over.
 		must(t, await(ctx, progressPoll, func() (err error) {
-			offsets, err = list(ctx, topic)
-			return errors.Join(err, offsets.Error())
+			offsets, err = listOffsets(ctx, list, topic)
+			return err
 		}))
-		return offsets[topic]
+		return offsets
 	}
 	return listed(admin.ListStartOffsets), listed(admin.ListEndOffsets)
 }
@@ -114,8 +128,8 @@ func readTopic(ctx context.Context, t *testing.T, client *kgo.Client, topic stri
 	starts, ends := bounds(ctx, t, client, topic)
 	unread := map[int32]kgo.Offset{}
 	for partition, start := range starts {
-		if start.Offset < ends[partition].Offset {
-			unread[partition] = kgo.NewOffset().At(start.Offset)
+		if start < ends[partition] {
+			unread[partition] = kgo.NewOffset().At(start)
 		}
 	}
 	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: maps.Clone(unread)})
@@ -124,7 +138,7 @@ func readTopic(ctx context.Context, t *testing.T, client *kgo.Client, topic stri
 		must(t, fetches.Err())
 		for r := range fetches.RecordsAll() {
 			visit(r)
-			if r.Offset+1 == ends[r.Partition].Offset {
+			if r.Offset+1 == ends[r.Partition] {
 				delete(unread, r.Partition)
 			}
 		}

@@ -14,13 +14,13 @@ import (
 func TestClusterKeepsItsPromises(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, ordinaryBinary(t))
-	s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka")})
+	s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka"), transactional: true})
 	faults := []fault{
-		kill.lasting(), pause.lasting(), isolate.lasting(), mute.lasting(), deafen.brief(), cutLink.lasting(), cutOneWay.brief(),
+		kill.lasting(), pause.lasting(), isolate.lasting(), mute.lasting(), deafen.brief(), cutLink.lastingBetweenTwo(), cutOneWay.brief(),
 		cutAllWays.brief(), lostReplies, wipe,
 	}
 	if *campaignLength > 0 {
-		faults = append(faults, kill.brief(), pause.brief(), isolate.brief(), mute.brief(), deafen.lasting(), cutOneWay.lasting(), killAll, rollingRestart)
+		faults = append(faults, kill.brief(), pause.brief(), isolate.brief(), mute.brief(), deafen.lasting(), cutOneWay.lastingBetweenTwo(), killAll, rollingRestart)
 	}
 	must(t, s.suffer(faults...))
 	s.verifyCopies()
@@ -49,7 +49,7 @@ func (s *site) restartUnnoticed(addresses []string) {
 func TestClusterOutlivesPowerCuts(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, volatileBinary(t, "caudal"))
-	s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka")})
+	s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka"), transactional: true})
 	must(t, s.suffer(killAll, killAll, killAll, kill.brief()))
 	must(t, s.verify())
 }

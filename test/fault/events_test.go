@@ -35,8 +35,19 @@ var noise = func() []byte {
 
 func (id eventID) record() *kgo.Record {
 	return &kgo.Record{
-		Topic: topic, Partition: int32(id.number % partitions), Key: fmt.Appendf(nil, "%d %d", id.producer, id.number), Value: id.value(),
+		Topic: topic, Partition: int32(id.number % partitions), Key: id.key(), Value: id.value(),
 	}
+}
+
+func (id eventID) key() []byte { return fmt.Appendf(nil, "%d %d", id.producer, id.number) }
+
+var nobodysEvent = eventID{-1, -1}
+
+func parseKey(key []byte) (id eventID) {
+	if _, err := fmt.Sscan(string(key), &id.producer, &id.number); err != nil || id.producer < 0 || id.number < 0 {
+		return nobodysEvent
+	}
+	return id
 }
 
 func (id eventID) value() []byte {
@@ -45,10 +56,9 @@ func (id eventID) value() []byte {
 
 // sight takes an event whose bytes have changed for one that nobody sent.
 func sight(r *kgo.Record) sighting {
-	var id eventID
-	_, err := fmt.Sscan(string(r.Key), &id.producer, &id.number)
-	if err != nil || id.producer < 0 || id.producer >= len(producers) || id.number < 0 || !bytes.Equal(r.Value, id.value()) {
-		id = eventID{-1, -1}
+	id := parseKey(r.Key)
+	if id == nobodysEvent || id.producer >= len(producers) || !bytes.Equal(r.Value, id.value()) {
+		id = nobodysEvent
 	}
 	return sighting{id, r.Partition, r.Offset}
 }

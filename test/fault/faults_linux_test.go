@@ -66,7 +66,17 @@ func (o outage) brief() fault {
 
 // lasting strikes a leader, and ends only when every client has got on in spite of it.
 func (o outage) lasting() fault {
-	f := o.endingAfter("", func(s *site) error { return s.progress(1) })
+	return o.lastingUntil(func(s *site) error { return s.progress(1) })
+}
+
+// lastingBetweenTwo is for a cut that leaves both its nodes their majority, and so what they
+// lead. A transaction waits if its coordinator is on one and a partition on the other.
+func (o outage) lastingBetweenTwo() fault {
+	return o.lastingUntil(func(s *site) error { return s.progressOf(1, false) })
+}
+
+func (o outage) lastingUntil(wait func(*site) error) fault {
+	f := o.endingAfter("", wait)
 	return fault{f.name, func(s *site, a, b, c int) error {
 		order := []int{a, b, c}
 		if err := s.leaderFirst(order); err != nil {

@@ -22,7 +22,7 @@ defaults
   mode tcp
   option redispatch 1
   timeout connect 5s
-  timeout check 2s
+  timeout check 500ms
   timeout client 10m
   timeout server 10m
 listen kafka
@@ -66,7 +66,7 @@ func startBehindHAProxy(t *testing.T) (*site, []string) {
 func TestOneAddressBehindHAProxy(t *testing.T) {
 	t.Parallel()
 	s, address := startBehindHAProxy(t)
-	s.traffic = startTraffic(t, workload{addresses: address})
+	s.traffic = startTraffic(t, workload{addresses: address, transactional: true})
 	faults := []fault{kill.lasting(), pause.lasting(), isolate.lasting(), cutOneWay.brief(), lostReplies}
 	if *campaignLength > 0 {
 		faults = append(faults, kill.brief(), pause.brief(), mute.lasting(), deafen.brief(), cutLink.brief(), cutAllWays.brief(), killAll, wipe)

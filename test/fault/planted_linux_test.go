@@ -37,6 +37,10 @@ var plants = map[string]plant{
 		"internal/partition/append.go", "if repeated {", "if repeated && !PLANTED {",
 		slices.Repeat([]fault{lostReplies}, 3), errDuplicated,
 	},
+	"forget what was aborted": {
+		"internal/partition/transactions.go", "aborted = before.aborted.within(from, span.End())",
+		"if !PLANTED { aborted = before.aborted.within(from, span.End()) }", slices.Repeat([]fault{lostReplies}, 2), errUncommitted,
+	},
 }
 
 var buildVolatile = sync.OnceValues(func() (string, error) {
@@ -95,7 +99,7 @@ func TestCheckerCatchesPlantedMistakes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := startSite(t, volatileBinary(t, name))
-			s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka")})
+			s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka"), transactional: errors.Is(p.want, errUncommitted)})
 			t.Log("the clients:", s.suffer(p.faults...))
 			err := s.verify()
 			if t.Log("the checker:", err); !errors.Is(err, p.want) {

@@ -8,7 +8,7 @@ import "testing"
 func TestClusterHasNoRaces(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, ordinaryBinary(t))
-	s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka")})
+	s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka"), transactional: true})
 	must(t, s.suffer(kill.lasting(), isolate.brief(), lostReplies))
 	must(t, s.verify())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +24,10 @@ type recorder struct {
 	steps map[activity]int
 	// complaints are the errors that reached an application.
 	complaints []complaint
+
+	transactions transactionHistory
+	// audited is each auditor's next offset in each partition.
+	audited map[activity]int64
 }
 
 type complaint struct {
@@ -39,17 +44,20 @@ type activity struct {
 
 // The kinds of activity.
 const (
-	producing  = "producer"
-	following  = "the reader in a rack"
-	consuming  = "the group"
-	committing = "the ledger"
-	observing  = "the observer"
+	producing   = "producer"
+	following   = "the reader in a rack"
+	consuming   = "the group"
+	committing  = "the ledger"
+	observing   = "the observer"
+	transacting = "a teller"
+	delaying    = "late requests"
 )
 
 func newRecorder() *recorder {
 	return &recorder{
 		history: history{sent: map[int]int{}, commits: map[position]bool{}},
-		floors:  map[mark]int64{}, shown: map[string][]sighting{}, steps: map[activity]int{},
+		floors:  map[mark]int64{}, shown: map[string][]sighting{}, steps: map[activity]int{}, audited: map[activity]int64{},
+		transactions: transactionHistory{history: history{sent: map[int]int{}}, commitSent: map[transactionID]bool{}},
 	}
 }
 
@@ -63,6 +71,22 @@ func (r *recorder) did(a activity) { r.locked(func() { r.steps[a]++ }) }
 
 func (r *recorder) complain(kind string, err error) {
 	r.locked(func() { r.complaints = append(r.complaints, complaint{kind, time.Now(), err}) })
+}
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+// tallyComplaints has a line for each kind of error.
+func (r *recorder) tallyComplaints() (lines string) {
+	counts := map[string]int{}
+	r.locked(func() {
+		for _, c := range r.complaints {
+			counts[digits.ReplaceAllString(fmt.Sprint(c.kind, ": ", c.err), "N")]++
+		}
+	})
+	for _, text := range slices.Sorted(maps.Keys(counts)) {
+		lines += fmt.Sprintf("\n%dx %.200q", counts[text], text)
+	}
+	return lines
 }
 
 func (r *recorder) raise(p position) { r.floors[p.mark] = max(r.floors[p.mark], p.offset) }
@@ -125,13 +149,23 @@ func (r *recorder) awaitState(ctx context.Context, check func() error) error {
 
 // awaitProgress returns while every client is busy, each having made so many strides
 // on every partition. It names the one that took longest.
-func (r *recorder) awaitProgress(ctx context.Context, strides int) (slowest activity, err error) {
+func (r *recorder) awaitProgress(ctx context.Context, strides int, withTransactions bool) (slowest activity, err error) {
 	goals := map[activity]int{{committing, 0}: 3, {observing, 0}: 2}
 	for i, p := range producers {
 		goals[activity{producing, i}] = p.stride
 	}
 	for p := range partitions {
 		goals[activity{following, p}], goals[activity{consuming, p}] = 20, 20
+	}
+	if withTransactions {
+		for i := range tellers {
+			goals[activity{string(commits), i}] = 1
+		}
+		for kind := range auditors {
+			for p := range partitions {
+				goals[activity{kind, p}] = 2
+			}
+		}
 	}
 	r.locked(func() {
 		for a, stride := range goals {

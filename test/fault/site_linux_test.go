@@ -118,7 +118,7 @@ func (s *site) verifyCopies() {
 	}
 	must(s.t, err)
 	for node := range s.nodes {
-		out, err := s.command(node, "inspect", "--records")
+		out, err := s.command(node, "inspect", "--records", "--topic", topic)
 		must(s.t, err)
 		var stored []sighting
 		for out.More() {

@@ -25,6 +25,8 @@ type workload struct {
 	unpaced bool
 	// unprepared clients expect no fault: they keep the default time-outs, and the first producer is not idempotent.
 	unprepared bool
+	// transactional adds the tellers and the auditors.
+	transactional bool
 }
 
 // traffic is the clients that stay up while faults come and go.
@@ -48,8 +50,8 @@ func startTraffic(t *testing.T, w workload) *traffic {
 	c.ctx, c.fail = context.WithCancelCause(t.Context())
 	// Short segments bring new files into the run.
 	settings := map[string]*string{"segment.bytes": new("4194304")}
-	_, err := kadm.NewClient(connect(t, w.addresses[0])).CreateTopic(patient(t), partitions, -1, settings, topic)
-	must(t, err)
+	created, err := kadm.NewClient(connect(t, w.addresses[0])).CreateTopics(patient(t), partitions, -1, settings, topic, transfers)
+	must(t, errors.Join(err, created.Error()))
 
 	var running, sending context.Context
 	running, c.stop = context.WithCancel(c.ctx)
@@ -62,18 +64,32 @@ func startTraffic(t *testing.T, w workload) *traffic {
 		client := c.connect(options...)
 		c.sending.Go(func() { c.produce(sending, client, i) })
 	}
-	for _, work := range []func(context.Context){c.follower(), c.member(), c.member(), c.ledger(), c.observer()} {
+	applications := []func(context.Context){c.follower(), c.member(), c.member(), c.ledger(), c.observer()}
+	if w.transactional {
+		for i := range deserter + 1 {
+			c.sending.Go(func() { c.transact(running, sending, i) })
+		}
+		for kind := range auditors {
+			applications = append(applications, c.auditor(kind))
+		}
+	}
+	for _, work := range applications {
 		c.everything.Go(func() { work(running) })
 	}
-	t.Cleanup(c.end)
+	t.Cleanup(func() {
+		c.end()
+		t.Log("errors passed on to applications:", c.tallyComplaints())
+	})
 	must(t, c.progress(1))
 	return c
 }
 
 // progress waits for every client to get on, and ends the traffic if one is stuck.
-func (c *traffic) progress(strides int) error {
+func (c *traffic) progress(strides int) error { return c.progressOf(strides, c.transactional) }
+
+func (c *traffic) progressOf(strides int, transactions bool) error {
 	began := time.Now()
-	slowest, err := c.awaitProgress(c.ctx, strides)
+	slowest, err := c.awaitProgress(c.ctx, strides, transactions)
 	if err != nil {
 		c.fail(err)
 	} else if took := time.Since(began); took > 3*time.Second {
@@ -82,16 +98,27 @@ func (c *traffic) progress(strides int) error {
 	return err
 }
 
-func (c *traffic) connect(options ...kgo.Opt) *kgo.Client {
+func (c *traffic) options(more ...kgo.Opt) []kgo.Opt {
 	backOff := func(tries int) time.Duration { return 10 * time.Millisecond << min(tries, 6) }
-	options = append(options, kgo.SeedBrokers(c.addresses...), kgo.Dialer(c.dial),
-		kgo.RetryBackoffFn(backOff), kgo.MetadataMinAge(100*time.Millisecond), kgo.FetchMaxWait(250*time.Millisecond))
+	options := []kgo.Opt{
+		kgo.SeedBrokers(c.addresses...), kgo.Dialer(c.dial),
+		kgo.RetryBackoffFn(backOff), kgo.MetadataMinAge(100 * time.Millisecond), kgo.FetchMaxWait(250 * time.Millisecond),
+	}
 	if !c.unprepared {
 		// franz-go leaves a coordinator that hangs only when Metadata no longer lists it.
 		options = append(options, kgo.RequestTimeoutOverhead(time.Second), kgo.ProduceRequestTimeout(time.Second), kgo.MetadataMaxAge(time.Second),
 			kgo.SessionTimeout(6*time.Second), kgo.RebalanceTimeout(3*time.Second))
 	}
-	client := connect(c.t, c.addresses[0], options...)
+	return append(options, more...)
+}
+
+// connectAfterwards makes a client for a cluster whose faults are over.
+func (c *traffic) connectAfterwards(options ...kgo.Opt) *kgo.Client {
+	return connect(c.t, c.addresses[0], append(options, kgo.RetryBackoffFn(func(int) time.Duration { return time.Second }))...)
+}
+
+func (c *traffic) connect(options ...kgo.Opt) *kgo.Client {
+	client := connect(c.t, c.addresses[0], c.options(options...)...)
 	c.clients = append(c.clients, client)
 	return client
 }
@@ -124,6 +151,8 @@ func (c lossyConn) Read(p []byte) (int, error) {
 // drain stops the producers, and waits until all that they sent is acknowledged, read, and committed by the group.
 func (c *traffic) drain() error {
 	c.stopSending()
+	// A teller goes on until it has ended a transaction.
+	defer time.AfterFunc(patience, func() { c.fail(errors.New("the clients cannot finish")) }).Stop()
 	c.sending.Wait()
 	return c.awaitState(c.ctx, func() error {
 		for producer, sent := range c.sent {
@@ -160,15 +189,22 @@ func (c *traffic) end() {
 // against that and against what the readers were shown.
 func (c *traffic) verify() error {
 	undrained := c.drain()
+	var offsets []sighting
+	if c.transactional && undrained == nil {
+		offsets, undrained = c.settleTransactions()
+	}
 	c.end()
+	if c.transactional && undrained == nil {
+		if err := c.verifyTransactions(offsets); err != nil {
+			return err
+		}
+	}
 	var stored []sighting
-	client := connect(c.t, c.addresses[0], kgo.RetryBackoffFn(func(int) time.Duration { return time.Second }))
-	readTopic(patient(c.t), c.t, client, topic, func(r *kgo.Record) { stored = append(stored, sight(r)) })
+	readTopic(patient(c.t), c.t, c.connectAfterwards(), topic, func(r *kgo.Record) { stored = append(stored, sight(r)) })
 	if err := errors.Join(undrained, c.checkCopy("the topic", stored), c.checkMarks()); err != nil {
 		return err
 	}
-	c.t.Logf("%d events, %d commits, %d readings of offsets, %d errors passed on to applications",
-		len(stored), len(c.commits), len(c.readings), len(c.complaints))
+	c.t.Logf("%d events, %d commits, %d readings of offsets", len(stored), len(c.commits), len(c.readings))
 	// A group may be given an event again, but must skip none.
 	consumed := slices.Compact(slices.SortedFunc(slices.Values(c.shown[consuming]), func(a, b sighting) int {
 		return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(a.offset, b.offset))
