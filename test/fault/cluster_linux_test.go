@@ -4,6 +4,7 @@ package fault
 
 import (
 	"errors"
+	"io"
 	"net"
 	"testing"
 	"time"
@@ -38,9 +39,9 @@ func (s *site) restartUnnoticed(addresses []string) {
 	must(s.t, s.suffer(rollingRestart))
 	must(s.t, s.verify())
 	for _, c := range s.complaints {
-		// franz-go does not retry an admin's query that meets a closed port or an election, as it does all else.
+		// franz-go does not retry an admin's query that meets a closing port or an election, as it does all else.
 		_, unreachable := errors.AsType[*net.OpError](c.err)
-		if excused := c.kind == observing && (unreachable || kerr.IsRetriable(c.err)); !excused {
+		if excused := c.kind == observing && (unreachable || errors.Is(c.err, io.EOF) || kerr.IsRetriable(c.err)); !excused {
 			s.t.Errorf("%s %s: %v", c.at.Format(time.StampMilli), c.kind, c.err)
 		}
 	}
