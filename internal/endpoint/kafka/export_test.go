@@ -6,6 +6,7 @@ import (
 
 // Limits that the tests go up to.
 const (
+	FirstProduceVersion  = firstProduceVersion
 	MaxProduceBytes      = maxProduceBytes
 	MaxRequestBytes      = maxRequestBytes
 	MaxLoginBytes        = maxLoginBytes
