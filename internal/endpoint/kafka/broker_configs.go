@@ -10,6 +10,7 @@ import (
 
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
+	"caudal/internal/coordinator/txn"
 )
 
 // brokerConfigs gives, under Kafka's names, the facts that clients and tools look up.
@@ -62,6 +63,8 @@ func (c *client) brokerFacts(defaults broker.Defaults) []configEntry {
 		fact("offsets.topic.replication.factor", defaults.ReplicationFactor, cluster.Int, followsNodes),
 		fact("sasl.enabled.mechanisms", strings.Join(saslMechanisms, ","), cluster.List, "PLAIN takes a connection string."),
 		fact("socket.request.max.bytes", maxProduceBytes, cluster.Int, "The largest Produce."),
+		fact("transaction.max.timeout.ms", txn.MaxTimeout.Milliseconds(), cluster.Int, "The longest transaction.timeout.ms."),
 		fact("transaction.state.log.replication.factor", defaults.ReplicationFactor, cluster.Int, followsNodes),
+		fact("transactional.id.expiration.ms", txn.Retention.Milliseconds(), cluster.Int, "How long an id outlasts its last use."),
 	}
 }

@@ -102,7 +102,7 @@ func permissions() []permission {
 		needs(&kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerEpoch: 99, Group: group}, writeID, readGroup),
 		needs(&kmsg.TxnOffsetCommitRequest{TransactionalID: id, ProducerEpoch: 99, Group: group, Topics: []kmsg.TxnOffsetCommitRequestTopic{
 			{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{}}},
-		}}, writeID, readGroup, readTopic),
+		}}, writeID, readGroup), // and readTopic, by the code of OffsetCommit, once the producer is found valid
 		needs(&kmsg.EndTxnRequest{TransactionalID: id, ProducerEpoch: 99}, writeID),
 		needs(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{id}}, describeID),
 		needs(&kmsg.ListTransactionsRequest{}, describeID),
