@@ -93,6 +93,10 @@ func permissions() []permission {
 			{Topic: topic, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{Partition: 1}}},
 		}}, "Delete Group billing", readTopic),
 		needs(&kmsg.DeleteGroupsRequest{Groups: []string{"missing"}}, "Delete Group missing"),
+		needs(&kmsg.ConsumerGroupHeartbeatRequest{
+			Version: 1, Group: group, MemberID: "m", MemberEpoch: 7, RebalanceTimeoutMillis: -1, SubscribedTopicNames: []string{topic},
+		}, readGroup, describeTopic),
+		needs(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}}, describeGroup),
 
 		needs(&kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: 1, CoordinatorKey: id}, describeID),
 		needs(&kmsg.InitProducerIDRequest{TransactionalID: new(id), TransactionTimeoutMillis: 60_000}, writeID),
