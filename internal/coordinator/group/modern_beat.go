@@ -112,9 +112,10 @@ func (g *group) stay(st *step, mem *member, r Beat) (BeatResult, error) {
 }
 
 func (g *group) answerBeat(st *step, mem *member, r Beat) BeatResult {
+	missedAnswer := r.Generation != mem.epoch
 	changed := g.advance(st, mem, r.Owned)
 	result := BeatResult{MemberID: mem.MemberID, Epoch: mem.epoch, Interval: r.Interval}
-	if changed || r.Generation != mem.epoch || r.complete() {
+	if changed || missedAnswer || r.complete() {
 		result.Assignment = Optional[[]Share]{sharesOf(sortedPartitions(mem.assigned)), true}
 	}
 	if mem.matchedIn != r.MetadataVersion {
