@@ -16,6 +16,7 @@ const (
 	idempotence feature = 1 << iota
 	cooperative
 	staticMembers
+	serverSideAssignment
 	topicAdmin
 	configAdmin
 	groupAdmin
@@ -75,11 +76,11 @@ func buildClients() error {
 	const modern = idempotence | cooperative | staticMembers | admin | exactReads
 	clients = []client{
 		{name: "java-4", command: java("v4"), env: []string{quickJVM}, codecs: allCodecs,
-			features: modern | followsRecreatedTopic, refusal: "SaslAuthenticationException"},
+			features: modern | followsRecreatedTopic | serverSideAssignment, refusal: "SaslAuthenticationException"},
 		{name: "java-1", command: java("v1"), env: []string{quickJVM}, codecs: allCodecs[:3],
 			features: idempotence | topicAdmin | exactReads | followsRecreatedTopic, refusal: "SaslAuthenticationException"},
 		{name: "librdkafka", command: python("new", "librdkafka_client.py"), codecs: allCodecs,
-			features: modern | followsRecreatedTopic, refusal: "SASL authentication error"},
+			features: modern | followsRecreatedTopic | serverSideAssignment, refusal: "SASL authentication error"},
 		{name: "librdkafka-2.6", command: python("old", "librdkafka_client.py"), codecs: allCodecs,
 			features: modern | followsRecreatedTopic, refusal: "SASL authentication error"},
 		{name: "kafka-python", command: python("new", "kafka_python_client.py"), codecs: allCodecs,

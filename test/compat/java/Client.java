@@ -91,15 +91,19 @@ public class Client implements Protocol {
         config.put("group.id", command.group());
         config.put("auto.offset.reset", "earliest");
         config.put("auto.commit.interval.ms", 200);
-        config.put("heartbeat.interval.ms", 200);
-        config.put("session.timeout.ms", 45_000);
+        if (command.assignor().equals("uniform")) {
+            config.put("group.protocol", "consumer");
+        } else {
+            config.put("heartbeat.interval.ms", 200);
+            config.put("session.timeout.ms", 45_000);
+        }
         if (!command.instance().isEmpty()) config.put("group.instance.id", command.instance());
         if (command.assignor().equals("cooperative-sticky")) {
             config.put("partition.assignment.strategy", "org.apache.kafka.clients.consumer.CooperativeStickyAssignor");
         }
         var endOfInput = CompletableFuture.runAsync(() -> INPUT.lines().count());
         try (var consumer = consumer(config)) {
-            consumer.subscribe(command.topics(), new ConsumerRebalanceListener() {
+            Version.subscribe(consumer, command.topics(), new ConsumerRebalanceListener() {
                 public void onPartitionsAssigned(Collection<TopicPartition> partitions) {}
 
                 public void onPartitionsRevoked(Collection<TopicPartition> partitions) {

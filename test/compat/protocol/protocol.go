@@ -46,6 +46,8 @@ const (
 const (
 	Eager       = "range"
 	Cooperative = "cooperative-sticky"
+	// ServerSide stands for group.protocol=consumer. With it, a topic that starts with ^ is a pattern.
+	ServerSide = "uniform"
 )
 
 type Command struct {

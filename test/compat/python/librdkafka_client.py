@@ -78,12 +78,14 @@ class Librdkafka:
     def consume(self, command: Command, running: Callable[[], bool]) -> None:
         settings = {
             "group.id": command.group,
-            "partition.assignment.strategy": command.assignor,
             "auto.offset.reset": "earliest",
             "auto.commit.interval.ms": 200,
-            "heartbeat.interval.ms": 200,
             "check.crcs": True,
         }
+        if command.assignor == "uniform":
+            settings["group.protocol"] = "consumer"
+        else:
+            settings |= {"partition.assignment.strategy": command.assignor, "heartbeat.interval.ms": 200}
         if command.instance:
             settings["group.instance.id"] = command.instance
         consumer = Consumer(self.common | settings)

@@ -10,6 +10,10 @@ class Version {
         return consumer.poll(100);
     }
 
+    static void subscribe(Consumer<byte[], byte[]> consumer, List<String> topics, ConsumerRebalanceListener listener) {
+        consumer.subscribe(topics, listener);
+    }
+
     static List<?> administer(AdminClient admin, Protocol.Command command) throws Exception {
         var topic = command.topic();
         return switch (command.op()) {

@@ -12,6 +12,14 @@ class Version {
         return consumer.poll(Duration.ofMillis(100));
     }
 
+    static void subscribe(Consumer<byte[], byte[]> consumer, List<String> topics, ConsumerRebalanceListener listener) {
+        if (topics.get(0).startsWith("^")) {
+            consumer.subscribe(new SubscriptionPattern(topics.get(0)), listener);
+        } else {
+            consumer.subscribe(topics, listener);
+        }
+    }
+
     static List<?> administer(AdminClient admin, Protocol.Command command) throws Exception {
         var topic = command.topic();
         var group = command.group();
