@@ -25,7 +25,7 @@ func (g *group) upgrade(st *step) error {
 	}
 
 	g.removeAll(st, func(mem *member) bool { return mem.newcomer }) // they hold nothing, and start again
-	g.generation = max(g.generation, 1) // as in Kafka, a first member has epoch 2
+	g.generation = max(g.generation, 1)                             // as in Kafka, a first member has epoch 2
 	g.plan = newPlan(g.generation)
 	g.state, g.protocolType, g.protocol, g.leader = Stable, ConsumerProtocol, "", ""
 	g.joinBy, g.gatherBy, g.syncBy = time.Time{}, time.Time{}, time.Time{}
