@@ -14,7 +14,8 @@ import (
 func (r *rig) pass(d time.Duration) {
 	time.Sleep(d)
 	r.set.doChores(r.t.Context(), time.Now())
-	for _, p := range r.set.list() {
+	all, _ := r.set.list()
+	for _, p := range all {
 		must(r.t, p.replica.AwaitLeader(r.t.Context()))
 	}
 }

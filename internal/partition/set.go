@@ -30,8 +30,8 @@ type Set struct {
 	changing sync.Mutex
 	mu       sync.RWMutex
 	open     map[replica.ID]*Partition
-	// all lists open, or is nil after a change.
-	all []*Partition
+	// all lists open, and compacted those of them that are. all is nil after a change.
+	all, compacted []*Partition
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -95,6 +95,9 @@ func (s *Set) openMissing(specs []Spec) ([]*Partition, error) {
 		openings = append(openings, replica.Opening{Spec: spec.Replica, Machine: (*machine)(p)})
 	}
 	if len(openings) == 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.all = nil
 		return nil, nil
 	}
 	replicas, err := s.host.OpenAll(openings)
@@ -122,13 +125,14 @@ func (s *Set) Remove(ids []replica.ID) {
 	s.host.Remove(ids)
 }
 
-func (s *Set) list() []*Partition {
+func (s *Set) list() (all, compacted []*Partition) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.all == nil {
 		s.all = slices.Collect(maps.Values(s.open))
+		s.compacted = slices.DeleteFunc(slices.Clone(s.all), func(p *Partition) bool { return !p.config.Load().Compaction.Enabled })
 	}
-	return s.all
+	return s.all, s.compacted
 }
 
 func repeat(ctx context.Context, task func(context.Context, time.Time)) {
@@ -146,7 +150,8 @@ func repeat(ctx context.Context, task func(context.Context, time.Time)) {
 
 // clean compacts one partition at a time, which bounds its memory and its share of the disk.
 func (s *Set) clean(ctx context.Context, now time.Time) {
-	for _, p := range s.list() {
+	_, compacted := s.list()
+	for _, p := range compacted {
 		if err := p.clean(ctx, now, maxPassKeys); err != nil {
 			s.logger.Error("cannot compact a partition; will try again", "replica", p.id, "error", err)
 		}
@@ -156,7 +161,8 @@ func (s *Set) clean(ctx context.Context, now time.Time) {
 // doChores proposes for all partitions at once, so that they share journal rounds.
 // A group that cannot commit holds up only its own chores.
 func (s *Set) doChores(ctx context.Context, now time.Time) {
-	for _, p := range s.list() {
+	all, _ := s.list()
+	for _, p := range all {
 		if ctx.Err() != nil {
 			return
 		}

@@ -17,7 +17,7 @@ func TestLibrdkafkaCommitsAbortsAndIsFenced(t *testing.T) {
 		require.NoError(t, producer.ProduceSync(d.ctx, kgo.StringRecord(fmt.Sprint(i))).FirstErr())
 		want = append(want, fmt.Sprint("committed-", i))
 	}
-	require.Equal(t, want, strings.Fields(d.run(installed+"/python-new/bin/python", "-B", "librdkafka_pipe.py", bootstrap())))
+	require.Equal(t, want, strings.Fields(d.run(installed+"/python-new/bin/python", "-B", "../python/librdkafka_pipe.py", bootstrap())))
 	require.Len(t, d.readAll("copy", kgo.ReadUncommitted()), 30)
 	d.await("the offsets are committed", func() bool {
 		offsets, err := d.FetchOffsets(d.ctx, "source-readers")
