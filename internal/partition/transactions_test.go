@@ -69,7 +69,9 @@ func readCommitted(t testing.TB, p *Partition) (events []event) {
 func TestSerialsKeepDelayedRequestsOutOfTheNextTransaction(t *testing.T) {
 	r := newRig(t, vfs.NewMem())
 	p := r.open(1, keepAll)
-	events := func(epoch int16, sequence int32) record.Batch { return transactional(7, epoch, sequence, batchOf(1, 1)) }
+	events := func(epoch int16, sequence int32) record.Batch {
+		return transactional(7, epoch, sequence, batchOf(1, 1))
+	}
 	for i, step := range []struct {
 		serial      int64
 		batch       record.Batch

@@ -95,7 +95,7 @@ func (s stream) Write(p []byte) (n int, err error) {
 }
 
 // Close does not wait to say goodbye to a peer that may not be reading.
-func (s stream) Close() error { return wireOf(s.Conn).Conn.Close() }
+func (s stream) Close() error { return wireOf(s.Conn).Close() }
 
 // closeWith closes a connection when ctx ends, or when the result is called.
 func closeWith(ctx context.Context, conn net.Conn) (closeNow func()) {
