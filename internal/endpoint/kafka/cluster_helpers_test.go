@@ -127,7 +127,7 @@ func (c *testCluster) awaitCode(want *kerr.Error, request func() int16) {
 	c.t.Helper()
 	c.Await(func() error {
 		if got := kerr.TypedErrorForCode(request()); got != want {
-			return fmt.Errorf("got %w, want %v", got, want)
+			return fmt.Errorf("got %s, want %s", fmt.Sprint(got), fmt.Sprint(want))
 		}
 		return nil
 	})
