@@ -89,6 +89,8 @@ func mayBeMissing(p cluster.RecoveredPartition) string {
 		return fmt.Sprintf("offset %d and later", p.End)
 	case p.Topic == cluster.GroupsTopic:
 		return "the latest offset commits"
+	case p.Topic == cluster.TransactionsTopic:
+		return "the latest commits and aborts"
 	}
 	return "the latest changes"
 }

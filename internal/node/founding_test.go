@@ -128,7 +128,7 @@ func TestASingleNodeGrowsIntoACluster(t *testing.T) {
 		t.Errorf("the topics with a single copy are %v", s.SingleCopy)
 	}
 	for _, n := range s.Nodes {
-		if n.Leaders < 13 || n.Leaders > 14 {
+		if n.Leaders != 19 {
 			t.Errorf("node %d leads %d of %d partitions", n.ID, n.Leaders, s.Partitions)
 		}
 	}
