@@ -14,7 +14,6 @@ import (
 	"caudal/test/harness"
 )
 
-// Sessions on a node that is not ready are ended, since it could only answer them with retriable errors.
 const haproxyConfig = `
 global
   maxconn 200
@@ -29,11 +28,11 @@ listen kafka
   bind %s
   balance roundrobin
   option httpchk GET /ready
-  default-server check inter 200ms fall 10 rise 1 on-marked-down shutdown-sessions
+  default-server check inter 200ms fall 10 rise 1 %s
 `
 
 // startBehindHAProxy returns a cluster, and the one address that its clients know.
-func startBehindHAProxy(t *testing.T) (*site, []string) {
+func startBehindHAProxy(t *testing.T, serverOptions string) (*site, []string) {
 	program, err := exec.LookPath("haproxy")
 	must(t, err)
 	ports, err := harness.FreePorts(1)
@@ -41,7 +40,7 @@ func startBehindHAProxy(t *testing.T) (*site, []string) {
 	address := harness.Loopback(ports[0])
 	s := startSite(t, ordinaryBinary(t), "--single-endpoint="+address)
 
-	config, file := fmt.Sprintf(haproxyConfig, address), filepath.Join(t.TempDir(), "haproxy.cfg")
+	config, file := fmt.Sprintf(haproxyConfig, address, serverOptions), filepath.Join(t.TempDir(), "haproxy.cfg")
 	for i, node := range s.nodes {
 		_, probe, err := net.SplitHostPort(node.Listeners["http"])
 		must(t, err)
@@ -65,7 +64,8 @@ func startBehindHAProxy(t *testing.T) (*site, []string) {
 
 func TestOneAddressBehindHAProxy(t *testing.T) {
 	t.Parallel()
-	s, address := startBehindHAProxy(t)
+	// A node that is cut off could only answer its sessions with retriable errors.
+	s, address := startBehindHAProxy(t, "on-marked-down shutdown-sessions")
 	s.traffic = startTraffic(t, workload{addresses: address, transactional: true})
 	faults := []fault{kill.lasting(), pause.lasting(), isolate.lasting(), cutOneWay.brief(), lostReplies}
 	if *campaignLength > 0 {
@@ -77,6 +77,7 @@ func TestOneAddressBehindHAProxy(t *testing.T) {
 
 func TestRollingRestartBehindHAProxyFailsNoRequest(t *testing.T) {
 	t.Parallel()
-	s, address := startBehindHAProxy(t)
+	// Ending a stopping node's sessions would lose the replies that it still owes.
+	s, address := startBehindHAProxy(t, "")
 	s.restartUnnoticed(address)
 }
