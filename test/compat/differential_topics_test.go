@@ -27,7 +27,8 @@ func (a topicAdministrator) topic() string {
 // subject is a topic, which counts as the request's flaw unless it exists or not as the request needs.
 func (a topicAdministrator) subject(exists bool) string {
 	topic := a.topic()
-	a.flawed = a.flawed || (a.partitions[topic] > 0) != exists || topic == a.name+".a" && a.partitions[a.name+"_a"] > 0
+	s := a.sequence
+	s.flawed = s.flawed || (a.partitions[topic] > 0) != exists || topic == a.name+".a" && a.partitions[a.name+"_a"] > 0
 	return topic
 }
 

@@ -12,7 +12,7 @@ def read(topic: str) -> tuple[Consumer, list[bytes]]:
     settings = {"group.id": topic + "-readers", "auto.offset.reset": "earliest", "enable.auto.commit": False}
     consumer = Consumer({**servers, **settings})
     consumer.subscribe([topic])
-    return consumer, [message.value() for message in consumer.consume(COUNT, timeout=120)]
+    return consumer, [message.value() or b"" for message in consumer.consume(COUNT, timeout=120)]
 
 
 def new_producer() -> Producer:

@@ -1,6 +1,7 @@
 // Runs the commands of protocol.go with @azure/event-hubs.
 const readline = require("node:readline");
 const hubs = require("@azure/event-hubs");
+// @ts-expect-error: it comes without types, and is only handed on.
 const WebSocket = require("ws");
 
 /**
@@ -19,7 +20,7 @@ const say = (reply) => console.log(JSON.stringify(reply));
 const options = () => ({
   retryOptions: { retryDelayInMs: 500, maxRetries: 6 },
   customEndpointAddress: connection.transport === "plain" ? undefined : `sb://${connection.address}`,
-  webSocketOptions: connection.transport === "websocket" ? { webSocket: /** @type {any} */ (WebSocket) } : undefined,
+  webSocketOptions: connection.transport === "websocket" ? { webSocket: WebSocket } : undefined,
 });
 
 /** @param {Event} event */

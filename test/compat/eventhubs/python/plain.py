@@ -13,6 +13,7 @@ connection.create_sender(hub).send(Message(body=sys.stdin.read(), subject="proto
 receiver = connection.create_receiver(f"{hub}/ConsumerGroups/$Default/Partitions/0")
 for _ in range(int(count)):
     message = receiver.receive()
+    assert isinstance(message.body, str | bytes | memoryview) and message.annotations is not None
     body = message.body if isinstance(message.body, str) else bytes(message.body).decode()
     print(message.annotations["x-opt-sequence-number"], message.subject or "-", body)
 connection.close()
