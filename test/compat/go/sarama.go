@@ -28,6 +28,8 @@ func (s *saramaClient) config() *sarama.Config {
 }
 
 func (s *saramaClient) openProducer(c protocol.Command) {
+	// A refused login shows here, and not after all the retries below.
+	check(must(sarama.NewClient([]string{s.Address}, s.config())).Close())
 	config := s.config()
 	check(config.Producer.Compression.UnmarshalText([]byte(c.Codec)))
 	config.Producer.RequiredAcks = sarama.RequiredAcks(c.Acks)

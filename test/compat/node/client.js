@@ -2,6 +2,7 @@
 const { once } = require('node:events')
 const { readFileSync } = require('node:fs')
 const { createInterface } = require('node:readline')
+const { setTimeout } = require('node:timers/promises')
 const { CompressionTypes, ConfigResourceTypes, Kafka, Partitioners, logLevel } = require('kafkajs')
 
 /**
@@ -62,7 +63,8 @@ async function consume(kafka, { group, topics }, endOfInput) {
     },
   })
   await endOfInput
-  await consumer.disconnect()
+  // After a lost connection, KafkaJS has been seen not to finish.
+  await Promise.race([consumer.disconnect(), setTimeout(30000)])
 }
 
 /** @param {import('kafkajs').Admin} admin @param {Command} command @returns {Promise<unknown[]>} */
@@ -147,4 +149,4 @@ async function main() {
   await producer?.close()
 }
 
-main()
+main().then(() => process.exit())
