@@ -198,7 +198,11 @@ func pump(store *storage.Store, done func() bool) {
 }
 
 func TestEveryStoredWriteSurvivesACutAtEveryOperation(t *testing.T) {
-	for seed := range uint64(4) {
+	seeds := uint64(4)
+	if testing.Short() {
+		seeds = 1
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			var mu sync.Mutex
