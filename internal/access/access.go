@@ -52,10 +52,11 @@ type Principal struct {
 	Expires   time.Time  // zero unless it showed a token
 	Host      netip.Addr // where it connects from
 
-	subject string              // see Subject
-	rule    *cluster.Rule       // as it was at login
-	user    *cluster.Credential // likewise
-	dev     bool                // admitted by --dev
+	subject   string              // see Subject
+	rule      *cluster.Rule       // as it was at login
+	user      *cluster.Credential // likewise
+	trustedIn *cluster.Namespace  // see Trusted
+	dev       bool                // admitted by --dev
 }
 
 // Subject is the principal as an ACL names it.
@@ -135,6 +136,11 @@ func (p *Principal) rights(view *cluster.View) Right {
 		return 0
 	case p.dev:
 		return anyRight
+	case p.trustedIn != nil:
+		if now := view.Namespace(p.Namespace); now != nil && now.ID == p.trustedIn.ID {
+			return anyRight
+		}
+		return 0
 	case p.rule == nil:
 		return 0
 	}

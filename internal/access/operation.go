@@ -41,6 +41,12 @@ const (
 	DescribeQuotas
 	DescribeUsers // and ACLs
 	ManageUsers   // likewise
+	AlterNamespace
+	ReadAudit
+	ReadMetrics
+	ReadSchemas
+	WriteSchemas  // register them
+	ManageSchemas // delete them, and set modes and compatibility
 
 	// Operations is their number.
 	Operations
@@ -104,6 +110,13 @@ var requirements = [Operations]requirement{
 	DescribeQuotas:          {Manage, wholeNamespace, cluster.ACLDescribeConfigs, onCluster, 0},
 	DescribeUsers:           {Manage, wholeNamespace, cluster.ACLDescribe, onCluster, 0},
 	ManageUsers:             {Manage, wholeNamespace, cluster.ACLAlter, onCluster, 0},
+
+	AlterNamespace: {Manage, wholeNamespace, cluster.ACLAlterConfigs, onCluster, 0},
+	ReadAudit:      {Manage, wholeNamespace, cluster.ACLAlter, onCluster, 0},
+	ReadMetrics:    {Listen, wholeNamespace, cluster.ACLDescribe, onCluster, 0},
+	ReadSchemas:    {anyRight, anyScope, cluster.ACLDescribe, onCluster, 0},
+	WriteSchemas:   {Send, wholeNamespace, cluster.ACLCreate, onCluster, 0},
+	ManageSchemas:  {Manage, wholeNamespace, cluster.ACLAlterConfigs, onCluster, 0},
 }
 
 func (r *requirement) denial() error {

@@ -7,11 +7,10 @@ package broker
 
 import (
 	"log/slog"
-	"time"
 
-	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
+	"caudal/internal/coordinator/ledger"
 	"caudal/internal/peer"
 	"caudal/internal/record"
 )
@@ -29,6 +28,9 @@ type Options struct {
 	ListedHubsOnly bool
 	// DefaultPartitions is for a topic that is created without a number. 0 means 1.
 	DefaultPartitions int32
+	Login             LoginOptions
+	Units             UnitOptions
+	Audit             AuditOptions
 	Logger            *slog.Logger
 }
 
@@ -40,6 +42,12 @@ type Broker struct {
 	trim              *peer.Method[record.Offset, record.Offset]
 	groups            groupMethods
 	transactions      transactions
+	ledger            *ledger.Ledger
+	logins            logins
+	meters            meters
+	auditor           auditor
+	topicChecks       []TopicCheck
+	batchCheck        BatchCheck
 	quotas            quotas
 	hubCalls          hubCalls
 	turns             turns
@@ -49,7 +57,7 @@ type Broker struct {
 	logger            *slog.Logger
 }
 
-// New returns a broker over parts that the caller opens and closes.
+// New returns a broker over parts that the caller opens and closes. Serve must follow.
 func New(o Options) *Broker {
 	router := peer.NewRouter(o.Cluster, o.PeerMemory)
 	b := &Broker{
@@ -61,12 +69,21 @@ func New(o Options) *Broker {
 	}
 	b.registerHubCalls()
 	b.openTransactions()
-	router.Serve()
+	b.ledger = ledger.Open(o.Cluster, router, o.Logger)
+	b.openAudit(o.Audit)
+	b.openMeters(o.Units)
+	b.openLogins(o.Login)
 	return b
 }
 
 // Close stops the broker's own work. Call it once no session is in use.
-func (b *Broker) Close() { b.closeTransactions() }
+func (b *Broker) Close() {
+	b.closeLogins()
+	b.closeMeters()
+	b.closeAudit()
+	b.ledger.Close()
+	b.closeTransactions()
+}
 
 // NodeID is this node's id, which Kafka calls the broker id.
 func (b *Broker) NodeID() int32 { return b.cluster.Self() }
@@ -87,35 +104,4 @@ func (b *Broker) ClusterID() string { return b.cluster.View().ClusterID.String()
 func (b *Broker) RootKey() (name, key string) {
 	root := b.cluster.View().Rule(cluster.DefaultNamespace, "", cluster.RootRule)
 	return root.Name, root.Keys[cluster.PrimaryKey]
-}
-
-// Anonymous admits a client without a credential, which only Dev does. This and
-// the other ways in fail with access.ErrBadCredential.
-func (b *Broker) Anonymous() (*Session, error) { return b.session(b.authority().Anonymous()) }
-
-// Login admits a client by its connection string. It and LoginToken may also
-// fail with ErrUnconfirmed.
-func (b *Broker) Login(connectionString string) (*Session, error) {
-	return b.admit(func() (access.Principal, error) { return b.authority().Login(connectionString, time.Now()) })
-}
-
-// LoginToken admits a client by a SAS token, until that expires.
-func (b *Broker) LoginToken(sas string) (*Session, error) {
-	return b.admit(func() (access.Principal, error) { return b.authority().LoginToken(sas, time.Now()) })
-}
-
-// admit does not refuse a key that another node has only just made.
-func (b *Broker) admit(login func() (access.Principal, error)) (*Session, error) {
-	return b.session(confirmed(func() error { return b.confirmer.confirm().err }, login))
-}
-
-func (b *Broker) authority() access.Authority {
-	return access.Authority{View: b.cluster.View(), Dev: b.dev}
-}
-
-func (b *Broker) session(principal access.Principal, err error) (*Session, error) {
-	if err != nil {
-		return nil, err
-	}
-	return &Session{broker: b, principal: principal}, nil
 }

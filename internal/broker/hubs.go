@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
@@ -15,19 +14,6 @@ import (
 
 // hubSettings are those of a topic that is created as a hub.
 var hubSettings = map[string]string{"message.timestamp.type": "LogAppendTime", "partition.key.hash": "azure"}
-
-// LoginEntity admits a client by a SAS token, for one entity and no other use.
-func (b *Broker) LoginEntity(sas string, entity access.Entity) (*Session, error) {
-	return b.admit(func() (access.Principal, error) { return b.authority().LoginEntity(sas, entity, time.Now()) })
-}
-
-// LoginKey admits a client by the name and a key of one of a namespace's rules.
-func (b *Broker) LoginKey(name, key string) (*Session, error) {
-	return b.admit(func() (access.Principal, error) { return b.authority().LoginKey(name, key, "") })
-}
-
-// Unproven reports whether only Dev admitted the client, which then knows no secret.
-func (s *Session) Unproven() bool { return s.principal.Unproven() }
 
 // Hub finds a topic for op, whatever the letter case of its name. With Dev it
 // creates one that is missing, if the session has the right to.

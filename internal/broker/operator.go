@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"time"
 
 	"caudal/internal/cluster"
 )
@@ -10,20 +9,6 @@ import (
 // Operator is what the holder of the operator's key may do. It sees no events.
 // Package cluster documents the methods.
 type Operator struct{ broker *Broker }
-
-// LoginOperator admits the operator by a SAS token, also while the metadata has no leader.
-func (b *Broker) LoginOperator(sas string) (*Operator, error) {
-	confirm := func() error {
-		if b.Controller() == cluster.NoNode {
-			return nil
-		}
-		return b.confirmer.confirm().err
-	}
-	if _, err := confirmed(confirm, func() (any, error) { return nil, b.authority().CheckOperator(sas, time.Now()) }); err != nil {
-		return nil, err
-	}
-	return &Operator{b}, nil
-}
 
 // Status describes the cluster.
 func (o *Operator) Status(ctx context.Context) cluster.Status { return o.broker.cluster.Status(ctx) }

@@ -42,6 +42,9 @@ func (s *Session) produce(ref TopicRef, index int32, a *partition.Append, check 
 	if err := check(a.Batch, &topic.Config); err != nil {
 		return err
 	}
+	if err := s.broker.checkSchema(topic, a.Batch); err != nil {
+		return err
+	}
 	s.broker.router.Append(&s.producer, topic, index, a, s.reach)
 	return nil
 }

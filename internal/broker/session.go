@@ -18,6 +18,8 @@ import (
 type Session struct {
 	broker    *Broker
 	principal access.Principal
+	service   bool // see ServiceSession
+	meter     sessionMeter
 	reach     peer.Reach
 	producer  peer.Producer
 	confirmed atomic.Pointer[confirmation] // see Begin
@@ -108,7 +110,7 @@ func (s *Session) knownTopic(op access.Operation, ref TopicRef) (*cluster.Topic,
 		if err := s.check(op, t.Name); err != nil {
 			return nil, err
 		}
-		return t, nil
+		return s.ifEnabled(op, t)
 	}
 	if err := s.check(op, ref.Name); err != nil {
 		return nil, err
@@ -117,10 +119,13 @@ func (s *Session) knownTopic(op access.Operation, ref TopicRef) (*cluster.Topic,
 	if t == nil {
 		return nil, cluster.ErrUnknownTopic
 	}
-	return t, nil
+	return s.ifEnabled(op, t)
 }
 
-// audit logs a change that the session has made.
-func (s *Session) audit(what string, details ...any) {
-	s.broker.logger.Info(what, append(details, "namespace", s.Namespace(), "by", s.principal.Subject())...)
+// ifEnabled applies the topic's status, which does not stop the node's own services.
+func (s *Session) ifEnabled(op access.Operation, t *cluster.Topic) (*cluster.Topic, error) {
+	if !s.service && (op == access.Produce && t.Config.SendDisabled || op == access.Consume && t.Config.ReceiveDisabled) {
+		return nil, fmt.Errorf("%w: its status is %s", access.ErrTopicDenied, t.Overrides["status"])
+	}
+	return t, nil
 }

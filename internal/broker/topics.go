@@ -36,10 +36,12 @@ func (s *Session) CreateTopic(ctx context.Context, n NewTopic) (*cluster.Topic, 
 	case n.Partitions == 0:
 		n.Partitions = s.broker.defaultPartitions
 	}
-	t, err := s.broker.cluster.CreateTopic(ctx, cluster.NewTopic{
-		Namespace: s.Namespace(), Name: n.Name, Partitions: n.Partitions, Factor: s.broker.capFactor(n.ReplicationFactor),
-		Assignment: n.Assignment, Settings: cluster.SetAll(n.Settings),
-	}, n.DryRun)
+	t, err := s.changeTopic(nil, n.DryRun, func(dryRun bool) (*cluster.Topic, error) {
+		return s.broker.cluster.CreateTopic(ctx, cluster.NewTopic{
+			Namespace: s.Namespace(), Name: n.Name, Partitions: n.Partitions, Factor: s.broker.capFactor(n.ReplicationFactor),
+			Assignment: n.Assignment, Settings: cluster.SetAll(n.Settings),
+		}, dryRun)
+	})
 	if err == nil && !n.DryRun {
 		s.audit("topic created", "topic", t.Name, "partitions", len(t.Partitions), "settings", t.Overrides)
 	}
@@ -99,7 +101,9 @@ func (s *Session) AlterTopic(ctx context.Context, name string, a Alteration) (*c
 	if err != nil {
 		return nil, err
 	}
-	t, err = s.broker.cluster.AlterTopic(ctx, t, a.Changes, a.Reset, a.DryRun)
+	t, err = s.changeTopic(t, a.DryRun, func(dryRun bool) (*cluster.Topic, error) {
+		return s.broker.cluster.AlterTopic(ctx, t, a.Changes, a.Reset, dryRun)
+	})
 	if err == nil && !a.DryRun {
 		s.audit("topic altered", "topic", t.Name, "settings", t.Overrides)
 	}

@@ -72,7 +72,10 @@ func (s *Session) checkWrite(w *Write, denied error) (err error) {
 	if w.topic, err = s.topicWith(access.Produce, w.Topic, w.Partition); err != nil {
 		return err
 	}
-	return checkBatch(w.Append.Batch, &w.topic.Config)
+	if err := checkBatch(w.Append.Batch, &w.topic.Config); err != nil {
+		return err
+	}
+	return s.broker.checkSchema(w.topic, w.Append.Batch)
 }
 
 // openSerial gives the serial of the transaction that the producer has open in

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -45,6 +46,7 @@ func newClientCommands(g *globals) []*cobra.Command {
 		newProduceCommand(r),
 		newConsumeCommand(r),
 	}
+	commands = slices.Concat(commands, newSchemaCommands(r), newCaptureCommands(r), newManagementCommands(r), newMetricsCommands(r), newAuditCommands(r))
 	for _, cmd := range commands {
 		flags := cmd.PersistentFlags()
 		flags.StringVar(&r.connectionString, "connection-string", "", "the server and credential, in place of --data-dir; safer in CAUDAL_CONNECTION_STRING")

@@ -19,6 +19,10 @@ type serveSettings struct {
 	config    node.Config
 	listeners listenerSettings
 	cluster   clusterSettings
+	login     loginSettings
+	tenancy   tenancySettings
+	units     unitSettings
+	capture   captureSettings
 	file      string
 	logLevel  slog.Level
 	debugPort int
@@ -38,6 +42,10 @@ func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "lowest `level` to log: debug, info, warn or error")
 	addParsed(flags, &s.debugPort, parsePort, "debug-port", "off", "loopback `port` for Go's profiles at /debug/pprof/")
 	s.cluster.addFlags(flags, &s.config)
+	s.login.addFlags(flags)
+	s.tenancy.addFlags(flags)
+	s.units.addFlags(flags)
+	s.capture.addFlags(flags)
 }
 
 // resolve joins the command line, the variables and the file, which rank in
@@ -62,6 +70,9 @@ func (s *serveSettings) resolve(flags *pflag.FlagSet, environ []string, log io.W
 		return node.Config{}, err
 	}
 	if err := s.listeners.apply(flags, &config); err != nil {
+		return node.Config{}, err
+	}
+	if err := errors.Join(s.login.apply(&config), s.tenancy.apply(&config), s.units.apply(&config), s.capture.apply(&config)); err != nil {
 		return node.Config{}, err
 	}
 	warnOfExposure(config)

@@ -44,6 +44,11 @@ type command struct {
 	PutConsumerGroup    *putConsumerGroup    `json:"put_consumer_group,omitempty"`
 	DeleteConsumerGroup *deleteConsumerGroup `json:"delete_consumer_group,omitempty"`
 
+	CreateNamespace *createNamespace `json:"create_namespace,omitempty"`
+	UpdateNamespace *updateNamespace `json:"update_namespace,omitempty"`
+	CreateInternal  *createInternal  `json:"create_internal,omitempty"`
+	RevokePublisher *revokePublisher `json:"revoke_publisher,omitempty"`
+
 	CreateACLs       *createACLs       `json:"create_acls,omitempty"`
 	DeleteACLs       *deleteACLs       `json:"delete_acls,omitempty"`
 	AlterCredentials *alterCredentials `json:"alter_credentials,omitempty"`

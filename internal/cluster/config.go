@@ -32,6 +32,11 @@ type TopicConfig struct {
 	// AzureInterop maps events between protocols as Azure does. AzureHash places
 	// partition keys as Azure's SDKs do, and not as Kafka's Java producer does.
 	AzureInterop, AzureHash bool
+
+	SendDisabled, ReceiveDisabled bool
+
+	Capture CaptureConfig
+	Schema  SchemaConfig
 }
 
 // partitionConfig picks what a topic's partitions act on.

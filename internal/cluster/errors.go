@@ -25,6 +25,12 @@ var (
 	ErrInvalidRule              = sentinel("invalid access rule")
 	ErrLimit                    = sentinel("limit reached")
 
+	// These are for whatever has no error of its own.
+	ErrInvalid  = sentinel("invalid request")
+	ErrMissing  = sentinel("not found")
+	ErrExists   = sentinel("already exists")
+	ErrConflict = sentinel("another change came first")
+
 	ErrNotMoving  = sentinel("the partition is not being reassigned")
 	ErrNodeNeeded = sentinel("the node cannot leave")
 	ErrUnsafe     = sentinel("recovery refused")

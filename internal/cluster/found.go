@@ -79,5 +79,8 @@ func (f *found) plan(v *View) (edit, error) {
 		return errors.Join(err, t.reconfigure(internalSettings))
 	}
 	err := errors.Join(add(f.GroupsID, GroupsTopic, f.GroupPartitions), add(f.TransactionsID, TransactionsTopic, f.TransactionPartitions))
-	return edit{header: first.header, topics: topics, rules: []*Rule{&f.Root, &f.Operator}}, err
+	return edit{
+		header: first.header, topics: topics, rules: []*Rule{&f.Root, &f.Operator},
+		policy: policyEdit{namespace: firstNamespace(f.ClusterID, f.Time)},
+	}, err
 }

@@ -9,6 +9,7 @@ import (
 // policy is the part of a view that says, for each namespace, who its users are,
 // what they may do, and how fast.
 type policy struct {
+	namespaces  table[string, *Namespace]
 	acls        table[aclKey, *aclSet]
 	credentials table[CredentialKey, *Credential]
 	ring        table[ringKey, *Credential]
@@ -19,6 +20,7 @@ type policy struct {
 
 func newPolicy() policy {
 	return policy{
+		newTable[string, *Namespace](cmp.Less[string]),
 		newTable[aclKey, *aclSet](aclKey.less),
 		newTable[CredentialKey, *Credential](CredentialKey.less),
 		newTable[ringKey, *Credential](ringKey.less),
@@ -29,7 +31,7 @@ func newPolicy() policy {
 }
 
 func (p *policy) clonePolicy() policy {
-	return policy{p.acls.clone(), p.credentials.clone(), p.ring.clone(), p.quotas.clone(), p.tunings.clone(), p.counts.clone()}
+	return policy{p.namespaces.clone(), p.acls.clone(), p.credentials.clone(), p.ring.clone(), p.quotas.clone(), p.tunings.clone(), p.counts.clone()}
 }
 
 // counted is something of which a namespace can have only so many.
@@ -73,6 +75,7 @@ func (v *View) checkRoom(namespace string, what counted, n int) error {
 
 // policyEdit is the part of an edit that concerns the policy.
 type policyEdit struct {
+	namespace                      *Namespace
 	addACLs, removeACLs            namespaceACLs
 	credentials, removeCredentials []*Credential
 	quota                          *Quota  // removed if it has no rate
@@ -80,6 +83,9 @@ type policyEdit struct {
 }
 
 func (p *policy) applyPolicy(e policyEdit) {
+	if e.namespace != nil {
+		p.namespaces.set(e.namespace.Name, e.namespace)
+	}
 	for _, a := range e.addACLs.ACLs {
 		p.addACL(e.addACLs.Namespace, a)
 	}
@@ -102,6 +108,7 @@ func (p *policy) applyPolicy(e policyEdit) {
 
 // storedPolicy is the part of a snapshot that holds the policy.
 type storedPolicy struct {
+	Tenants     []*Namespace    `json:"tenants,omitempty"`
 	ACLs        []namespaceACLs `json:"acls,omitempty"`
 	Credentials []*Credential   `json:"credentials,omitempty"`
 	Quotas      []*Quota        `json:"quotas,omitempty"`
@@ -110,6 +117,7 @@ type storedPolicy struct {
 
 func (v *View) storePolicy() storedPolicy {
 	s := storedPolicy{
+		Tenants:     slices.Collect(v.namespaces.all()),
 		Credentials: slices.Collect(v.credentials.all()), Quotas: slices.Collect(v.quotas.all()), Tunings: slices.Collect(v.tunings.all()),
 	}
 	for _, namespace := range v.Namespaces {
@@ -121,6 +129,9 @@ func (v *View) storePolicy() storedPolicy {
 }
 
 func (p *policy) restorePolicy(s storedPolicy) {
+	for _, n := range s.Tenants {
+		p.namespaces.set(n.Name, n)
+	}
 	p.applyPolicy(policyEdit{credentials: s.Credentials})
 	for _, acls := range s.ACLs {
 		p.applyPolicy(policyEdit{addACLs: acls})

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Setting is a topic setting. All but interop and partition.key.hash are Kafka's.
+// Setting is a topic setting.
 type Setting struct {
 	Name    string
 	Default string
@@ -35,8 +35,12 @@ var (
 	throttledReplicas = listOf("a list of PARTITION:NODE, or *", regexp.MustCompile(`^(\d+:\d+|\*)$`))
 )
 
-// Settings are the accepted settings, in order of name. Defaults are Kafka's.
-var Settings = []*Setting{
+// Settings are the accepted settings, in order of name.
+var Settings = slices.SortedFunc(slices.Values(slices.Concat(logSettings, hubSettings, captureSettings, schemaSettings)),
+	func(a, b *Setting) int { return strings.Compare(a.Name, b.Name) })
+
+// logSettings are Kafka's with Kafka's defaults, but for interop and partition.key.hash.
+var logSettings = []*Setting{
 	{
 		Name: "cleanup.policy", Default: "delete", BrokerName: "log.cleanup.policy",
 		Values: listOf("a list of compact and delete", regexp.MustCompile(`^(compact|delete)$`)),

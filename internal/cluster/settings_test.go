@@ -94,22 +94,23 @@ func TestEveryDefaultIsAccepted(t *testing.T) {
 }
 
 func TestDocsListEverySetting(t *testing.T) {
-	page, err := os.ReadFile("../../docs/topics.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var effective, descriptive strings.Builder
-	for _, s := range Settings {
-		table := &descriptive
-		if s.effect != nil {
-			table = &effective
+	for file, settings := range map[string][]*Setting{
+		"topics.md": slices.Concat(logSettings, hubSettings), "capture.md": captureSettings, "schemas.md": schemaSettings,
+	} {
+		page, _ := os.ReadFile("../../docs/" + file)
+		var effective, descriptive strings.Builder
+		for _, s := range settings {
+			table := &descriptive
+			if s.effect != nil {
+				table = &effective
+			}
+			fmt.Fprintf(table, "| `%s` | %s | %s | %s |\n", s.Name, s.Default, s.Accepts, s.Doc)
 		}
-		fmt.Fprintf(table, "| `%s` | %s | %s | %s |\n", s.Name, s.Default, s.Accepts, s.Doc)
-	}
-	text := strings.ReplaceAll(string(page), "\r\n", "\n")
-	for _, rows := range []string{effective.String(), descriptive.String()} {
-		if !strings.Contains(text, "---|\n"+rows+"\n") {
-			t.Errorf("docs/topics.md needs a table with exactly these rows:\n%s", rows)
+		text := strings.ReplaceAll(string(page), "\r\n", "\n")
+		for _, rows := range []string{effective.String(), descriptive.String()} {
+			if rows != "" && !strings.Contains(text, "---|\n"+rows+"\n") {
+				t.Errorf("docs/%s needs a table with exactly these rows:\n%s", file, rows)
+			}
 		}
 	}
 }

@@ -30,6 +30,8 @@ type Topic struct {
 	Config    TopicConfig       `json:"-"`
 	// NamedGroups are its consumer groups but the default one, in order of name.
 	NamedGroups []ConsumerGroup `json:"consumer_groups,omitempty"`
+	// RevokedPublishers may not send. They are in order.
+	RevokedPublishers []string `json:"revoked_publishers,omitempty"`
 	// Producers with an id below PriorProducers may have written to a deleted topic of this name.
 	PriorProducers int64 `json:"prior_producers,omitempty"`
 }

@@ -34,18 +34,26 @@ type Log interface {
 }
 
 // Internal returns the partitions of an internal topic.
-func Internal(c *cluster.Cluster, topic string) Logs { return internalLogs{c, topic} }
+func Internal(c *cluster.Cluster, topic string) Logs {
+	return Deferred(c, topic, len(c.Internal(topic).Partitions))
+}
+
+// Deferred is Internal for a topic that may be made later, with so many partitions.
+func Deferred(c *cluster.Cluster, topic string, count int) Logs { return internalLogs{c, topic, count} }
 
 type internalLogs struct {
 	*cluster.Cluster
 	topic string
+	count int
 }
 
-func (l internalLogs) Count() int { return len(l.Internal(l.topic).Partitions) }
+func (l internalLogs) Count() int { return l.count }
 
 func (l internalLogs) Get(shard int) Log {
-	if p := l.Partition(l.Internal(l.topic).Partitions[shard]); p != nil {
-		return p
+	if t := l.Internal(l.topic); t != nil {
+		if p := l.Partition(t.Partitions[shard]); p != nil {
+			return p
+		}
 	}
 	return nil
 }

@@ -14,7 +14,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"caudal/internal/broker"
 	"caudal/internal/cluster"
+	"caudal/internal/service/capture"
 	"caudal/internal/storage/vfs"
 )
 
@@ -47,6 +49,11 @@ type Config struct {
 	Memory            int64
 	// OffsetRetention is how long a group's offsets outlast their use, 7 days unless set.
 	OffsetRetention time.Duration
+
+	Login   broker.LoginOptions
+	Units   broker.UnitOptions
+	Audit   broker.AuditOptions
+	Capture capture.Config
 
 	// ClusterSecret is the text that the nodes share. It and a Cluster listener need each other.
 	ClusterSecret []byte

@@ -8,7 +8,6 @@ import (
 
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
-	"caudal/internal/endpoint/admin"
 	"caudal/internal/endpoint/amqp"
 	"caudal/internal/endpoint/send"
 )
@@ -65,7 +64,7 @@ func (n *Node) otherPorts(tls bool) amqp.Ports {
 
 // hubRoutes are the paths of Event Hubs on the HTTP ports.
 func (n *Node) hubRoutes(amqpServer *amqp.Server) map[string]http.Handler {
-	own := admin.Hosts(n.ownHosts()).Own
+	own := n.gate.Own
 	webSocket := amqpServer.WebSocket(own)
 	// The .NET SDK adds the slash.
 	routes := map[string]http.Handler{"GET " + amqp.WebSocketPath: webSocket, "GET " + amqp.WebSocketPath + "/{$}": webSocket}

@@ -31,6 +31,7 @@ type Node struct {
 	identity *certs.Identity
 	cluster  *cluster.Cluster
 	broker   *broker.Broker
+	services
 
 	infoMu   sync.Mutex // one writer of node.json at a time
 	infoKeys string     // those that it was last given
@@ -51,7 +52,8 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	createHubs := func() error { return n.createHubs(ctx) }
 	openCluster := func() error { return n.openCluster(ctx) }
 	for _, step := range []func() error{
-		n.claimFolder, n.listen, n.loadIdentity, openCluster, n.openBroker, createHubs, n.serve, n.publishInfo, n.handOverOnClose,
+		n.claimFolder, n.listen, n.loadIdentity, openCluster, n.openBroker, n.openServices,
+		createHubs, n.serve, n.publishInfo, n.handOverOnClose,
 	} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.Close())
@@ -86,7 +88,7 @@ func (n *Node) openBroker() error {
 
 	n.broker = broker.New(broker.Options{
 		Cluster: n.cluster, Groups: groups, PeerMemory: c.Memory / 8, Dev: c.Dev, DefaultPartitions: c.DefaultPartitions, Logger: c.Logger,
-		ListedHubsOnly: c.Hubs != nil,
+		ListedHubsOnly: c.Hubs != nil, Login: c.Login, Units: c.Units, Audit: c.Audit,
 	})
 	n.onClose(func() error { n.broker.Close(); return nil })
 	return nil

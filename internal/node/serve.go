@@ -10,7 +10,6 @@ import (
 	"caudal/internal/endpoint/admin"
 	"caudal/internal/endpoint/amqp"
 	"caudal/internal/endpoint/kafka"
-	"caudal/internal/memory"
 )
 
 // drainTimeout is how long an endpoint's clients get to take their last
@@ -20,12 +19,12 @@ const drainTimeout = 3 * time.Second
 // serve hands each port to its endpoint.
 func (n *Node) serve() error {
 	c := n.config
-	budget := memory.NewBudget(c.Memory / 2)
-	amqpServer := amqp.NewServer(amqp.Options{Broker: n.broker, Budget: budget, Logger: c.Logger})
+	amqpServer := amqp.NewServer(amqp.Options{Broker: n.broker, Budget: n.budget, Logger: c.Logger})
 	probes := admin.NewProbeServer(admin.Options{Health: n.Err, Ready: n.notReady, Logger: c.Logger})
-	kafkaServer := kafka.NewServer(kafka.Options{Broker: n.broker, Budget: budget, Logger: c.Logger})
+	kafkaServer := kafka.NewServer(kafka.Options{Broker: n.broker, Budget: n.budget, Logger: c.Logger})
 	httpServer := admin.NewServer(admin.Options{
-		Broker: n.broker, Node: n.describe(), Hosts: n.ownHosts(), Endpoint: n.endpoint(), Routes: n.hubRoutes(amqpServer),
+		Broker: n.broker, Node: n.describe(), Gate: n.gate, Endpoint: n.endpoint(), Routes: n.hubRoutes(amqpServer),
+		Services: n.routes, Schemas: n.schemas, Capture: n.capture, Monitor: n.monitor,
 		Health: n.Err, Ready: n.notReady, KeyRenewed: n.refreshInfo, Logger: c.Logger,
 	})
 

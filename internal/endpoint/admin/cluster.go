@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"caudal/internal/cluster"
+	"caudal/internal/endpoint/web"
 )
 
 // ClusterPath starts the paths that take the operator's key, and no other.
@@ -56,7 +57,7 @@ func (s *Server) recoverCluster(r request) (any, error) {
 		return nil, err
 	}
 	if body.Lost == nil {
-		return nil, fmt.Errorf(`%w: "lost" must list the lost nodes, if only as []`, errBody)
+		return nil, fmt.Errorf(`%w: "lost" must list the lost nodes, if only as []`, web.ErrBody)
 	}
 	return r.operator.Recover(r.Context(), body)
 }
@@ -71,7 +72,7 @@ func (s *Server) putReplication(r request) (any, error) {
 		return nil, err
 	}
 	if body.Factor == nil {
-		return nil, fmt.Errorf(`%w: "replication_factor" is missing`, errBody)
+		return nil, fmt.Errorf(`%w: "replication_factor" is missing`, web.ErrBody)
 	}
 	copies, err := r.session.SetReplicationFactor(r.Context(), r.PathValue("topic"), *body.Factor, body.DryRun)
 	return Replication{new(int16(copies)), body.DryRun}, err

@@ -3,13 +3,13 @@ package admin
 import (
 	_ "embed"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"caudal/internal/broker"
+	"caudal/internal/endpoint/web"
 )
 
 // Prefix starts every path of the admin API.
@@ -21,7 +21,7 @@ var openAPI json.RawMessage
 // request is an HTTP request that has logged in.
 type request struct {
 	*http.Request
-	// A request below ClusterPath has an operator, and any other a session.
+	// It has one of these, as its route says.
 	session  *broker.Session
 	operator *broker.Operator
 }
@@ -29,34 +29,54 @@ type request struct {
 // handler returns the body of a successful answer, or nil if it has none.
 type handler func(*Server, request) (any, error)
 
-// methods are the handlers of one path.
-type methods map[string]handler
+// route is one operation, with what the OpenAPI document says of it.
+type route struct {
+	handle handler
+	// operator says that only the operator may call it.
+	operator bool
+	summary  string
+	// query describes its query parameters, by name.
+	query map[string]string
+	// takes and gives are values of the types of its bodies, or nil.
+	takes, gives any
+}
+
+// methods are the operations of one path.
+type methods map[string]route
+
+const namespacePath, topicPath = "/namespaces/{namespace}", "/namespaces/{namespace}/topics/{topic}"
 
 // routes are the admin API, by path below Prefix.
 func routes() map[string]methods {
-	const namespace, topic = "/namespaces/{namespace}", "/namespaces/{namespace}/topics/{topic}"
+	const namespace, topic = namespacePath, topicPath
 	all := map[string]methods{
-		"/openapi.json":        {http.MethodGet: func(*Server, request) (any, error) { return openAPI, nil }},
-		"/node":                {http.MethodGet: (*Server).getNode},
-		"/session":             {http.MethodGet: (*Server).getSession},
-		namespace + "/topics":  {http.MethodGet: (*Server).listTopics},
-		topic:                  {http.MethodGet: (*Server).getTopic},
-		topic + "/replication": {http.MethodPut: (*Server).putReplication},
+		"/openapi.json":        {http.MethodGet: {handle: func(*Server, request) (any, error) { return openAPI, nil }}},
+		"/node":                {http.MethodGet: {handle: (*Server).getNode}},
+		"/session":             {http.MethodGet: {handle: (*Server).getSession}},
+		namespace + "/topics":  {http.MethodGet: {handle: (*Server).listTopics}},
+		topic:                  {http.MethodGet: {handle: (*Server).getTopic}},
+		topic + "/replication": {http.MethodPut: {handle: (*Server).putReplication}},
 
-		ClusterPath: {http.MethodGet: (*Server).getCluster},
-		ClusterPath + "/nodes/{node}/decommission": {http.MethodPost: (*Server).decommission},
-		ClusterPath + "/rebalance":                 {http.MethodPost: (*Server).rebalance},
-		ClusterPath + "/recover":                   {http.MethodPost: (*Server).recoverCluster},
-		ClusterPath + "/key/renew":                 {http.MethodPost: (*Server).renewOperatorKey},
+		ClusterPath: {http.MethodGet: {handle: (*Server).getCluster, operator: true}},
+		ClusterPath + "/nodes/{node}/decommission": {http.MethodPost: {handle: (*Server).decommission, operator: true}},
+		ClusterPath + "/rebalance":                 {http.MethodPost: {handle: (*Server).rebalance, operator: true}},
+		ClusterPath + "/recover":                   {http.MethodPost: {handle: (*Server).recoverCluster, operator: true}},
+		ClusterPath + "/key/renew":                 {http.MethodPost: {handle: (*Server).renewOperatorKey, operator: true}},
 	}
-	all[topic+"/consumer-groups"] = methods{http.MethodGet: (*Server).listConsumerGroups}
-	all[topic+"/consumer-groups/{group}"] = methods{http.MethodPut: (*Server).putConsumerGroup, http.MethodDelete: (*Server).deleteConsumerGroup}
+	all[topic+"/consumer-groups"] = methods{http.MethodGet: {handle: (*Server).listConsumerGroups}}
+	all[topic+"/consumer-groups/{group}"] = methods{http.MethodPut: {handle: (*Server).putConsumerGroup}, http.MethodDelete: {handle: (*Server).deleteConsumerGroup}}
 	for _, scope := range []string{namespace, topic} {
-		all[scope+"/rules"] = methods{http.MethodGet: (*Server).listRules}
+		all[scope+"/rules"] = methods{http.MethodGet: {handle: (*Server).listRules}}
 		all[scope+"/rules/{rule}"] = methods{
-			http.MethodGet: (*Server).getRule, http.MethodPut: (*Server).putRule, http.MethodDelete: (*Server).deleteRule,
+			http.MethodGet: {handle: (*Server).getRule}, http.MethodPut: {handle: (*Server).putRule}, http.MethodDelete: {handle: (*Server).deleteRule},
 		}
-		all[scope+"/rules/{rule}/renew"] = methods{http.MethodPost: (*Server).renewKey}
+		all[scope+"/rules/{rule}/renew"] = methods{http.MethodPost: {handle: (*Server).renewKey}}
+	}
+	for _, area := range []map[string]methods{managementRoutes(), auditRoutes(), metricsRoutes(), captureRoutes(), schemaRoutes(), consoleRoutes()} {
+		for path, byMethod := range area {
+			maps.Copy(byMethod, all[path])
+			all[path] = byMethod
+		}
 	}
 	return all
 }
@@ -86,35 +106,35 @@ func (s *Server) newMux() *http.ServeMux {
 	for pattern, handler := range s.options.Routes {
 		mux.Handle(pattern, handler)
 	}
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fail(w, r, errNoRoute) })
+	services := http.NewServeMux()
+	for pattern, handler := range s.options.Services {
+		services.Handle(pattern, handler)
+	}
+	services.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fail(w, r, web.ErrNoRoute) })
+	mux.Handle("/", services)
 	return mux
 }
 
 func (s *Server) call(w http.ResponseWriter, r *http.Request, byMethod methods) (any, error) {
-	in := request{Request: r}
+	route, ok := byMethod[r.Method]
+	if !ok {
+		w.Header().Set("Allow", strings.Join(slices.Sorted(maps.Keys(byMethod)), ", "))
+		return nil, web.ErrMethod
+	}
+	in, gate := request{Request: r}, s.options.Gate
 	var err error
-	if strings.HasPrefix(r.Pattern, Prefix+ClusterPath) {
-		in.operator, err = s.options.Broker.LoginOperator(r.Header.Get("Authorization"))
-	} else {
-		in.session, err = s.login(r)
+	switch namespace := r.PathValue("namespace"); {
+	case route.operator:
+		in.operator, err = gate.Operator(r)
+	case namespace != "":
+		in.session, err = gate.LoginTo(r, namespace)
+	default:
+		in.session, err = gate.Login(r)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if in.session != nil {
-		in.session.Begin()
-	}
-	handle, ok := byMethod[r.Method]
-	if !ok {
-		w.Header().Set("Allow", strings.Join(slices.Sorted(maps.Keys(byMethod)), ", "))
-		return nil, errMethod
-	}
-	// Another's namespace and a missing one get the same answer.
-	if name := r.PathValue("namespace"); name != "" && name != in.session.Namespace() {
-		return nil, fmt.Errorf("%w: the credential is for %q", errNamespace, in.session.Namespace())
-	}
-	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	return handle(s, in)
+	return route.handle(s, in)
 }
 
 // probe tells strangers only whether the node works. The reason, which may

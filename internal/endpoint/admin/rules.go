@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"caudal/internal/cluster"
+	"caudal/internal/endpoint/web"
 )
 
 // The handlers here serve a namespace's rules and a topic's alike: on the
@@ -98,7 +99,7 @@ func (s *Server) renew(r request, renew func(context.Context, cluster.KeySlot) (
 	}
 	slot, ok := keySlots[strings.ToLower(body.Key)]
 	if !ok {
-		return nil, fmt.Errorf(`%w: "key" must be "primary" or "secondary"`, errBody)
+		return nil, fmt.Errorf(`%w: "key" must be "primary" or "secondary"`, web.ErrBody)
 	}
 	// A client that hangs up must not part the change from the call that follows it.
 	rule, err := renew(context.WithoutCancel(r.Context()), slot)

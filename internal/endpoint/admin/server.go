@@ -19,6 +19,10 @@ import (
 
 	"caudal/internal/access"
 	"caudal/internal/broker"
+	"caudal/internal/endpoint/web"
+	"caudal/internal/service/capture"
+	"caudal/internal/service/monitor"
+	"caudal/internal/service/schema"
 )
 
 // Limits on clients.
@@ -35,14 +39,17 @@ const (
 type Options struct {
 	Broker *broker.Broker
 	Node   Node
-	// Hosts are those that an anonymous request may use.
-	Hosts Hosts
+	Gate   *web.Gate
 	// Endpoint is the node's connection string without a credential.
 	Endpoint access.ConnectionString
 	// Health and Ready say why the node is not, or return nil.
 	Health, Ready func() error
-	// Routes are the other endpoints that share the HTTP ports, by pattern.
-	Routes map[string]http.Handler
+	// Routes and Services are the other endpoints that share the HTTP ports. Routes come
+	// first, so that a hub may have the name of a service.
+	Routes, Services web.Routes
+	Schemas          *schema.Service
+	Capture          *capture.Service
+	Monitor          *monitor.Service
 	// KeyRenewed is called after any rule's key was replaced.
 	KeyRenewed func()
 	Logger     *slog.Logger

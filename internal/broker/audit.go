@@ -1,0 +1,31 @@
+package broker
+
+// AuditKind sorts the audit log's entries.
+type AuditKind string
+
+// The kinds.
+const (
+	AuditChange   AuditKind = "change"
+	AuditRefusal  AuditKind = "refusal"
+	AuditThrottle AuditKind = "throttle"
+)
+
+// AuditOptions configure the audit log.
+type AuditOptions struct{}
+
+type auditor struct{}
+
+func (b *Broker) openAudit(AuditOptions) {}
+func (b *Broker) closeAudit()            {}
+
+// Audit records an event. The namespace is empty for one that concerns none. details are keys and values, as in slog.
+func (b *Broker) Audit(kind AuditKind, namespace, by, from, what string, details ...any) {
+	b.logger.Info(what, append(details, "namespace", namespace, "by", by)...)
+}
+
+// Audit records a change that the session has made.
+func (s *Session) Audit(what string, details ...any) { s.audit(what, details...) }
+
+func (s *Session) audit(what string, details ...any) {
+	s.broker.Audit(AuditChange, s.Namespace(), s.principal.Subject(), s.principal.Host.String(), what, details...)
+}

@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"caudal/internal/access"
+	"caudal/internal/cluster"
+	"caudal/internal/coordinator/ledger"
+	"caudal/internal/peer"
+)
+
+// What follows is for the node's own services. It checks no rights, so a service
+// authorizes a client with that client's session before it acts for it.
+
+// Cluster gives the metadata, and this node's copies of partitions.
+func (b *Broker) Cluster() *cluster.Cluster { return b.cluster }
+
+// Ledger holds the services' state.
+func (b *Broker) Ledger() *ledger.Ledger { return b.ledger }
+
+// Router takes the services' own calls. They register them before Serve.
+func (b *Broker) Router() *peer.Router { return b.router }
+
+// Serve lets other nodes call this one.
+func (b *Broker) Serve() { b.router.Serve() }
+
+// ServiceSession has every right in a namespace, and counts against no quota.
+func (b *Broker) ServiceSession(namespace *cluster.Namespace, service string) *Session {
+	return &Session{broker: b, principal: access.Trusted(namespace, "Service:"+service), service: true}
+}
+
+// A TopicCheck reports why a topic must not be as a client would make it. former is nil for a new topic.
+type TopicCheck func(s *Session, former, planned *cluster.Topic) error
+
+// CheckTopicsWith adds a check. It must come before Serve.
+func (b *Broker) CheckTopicsWith(check TopicCheck) { b.topicChecks = append(b.topicChecks, check) }
+
+// changeTopic makes a change if its dry run passes the services' checks.
+func (s *Session) changeTopic(former *cluster.Topic, dryRun bool, change func(dryRun bool) (*cluster.Topic, error)) (*cluster.Topic, error) {
+	planned, err := change(true)
+	for i := 0; i < len(s.broker.topicChecks) && err == nil; i++ {
+		err = s.broker.topicChecks[i](s, former, planned)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if dryRun {
+		return planned, nil
+	}
+	return change(false)
+}

@@ -1,0 +1,3 @@
+package admin
+
+func auditRoutes() map[string]methods { return nil }

@@ -1,0 +1,3 @@
+package admin
+
+func captureRoutes() map[string]methods { return nil }

@@ -1,0 +1,3 @@
+package admin
+
+func consoleRoutes() map[string]methods { return nil }

@@ -1,0 +1,3 @@
+package admin
+
+func managementRoutes() map[string]methods { return nil }

@@ -1,0 +1,3 @@
+package admin
+
+func metricsRoutes() map[string]methods { return nil }

@@ -1,0 +1,3 @@
+package admin
+
+func schemaRoutes() map[string]methods { return nil }

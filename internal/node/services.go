@@ -1,0 +1,41 @@
+package node
+
+import (
+	"maps"
+
+	"caudal/internal/endpoint/web"
+	"caudal/internal/memory"
+	"caudal/internal/service/capture"
+	"caudal/internal/service/monitor"
+	"caudal/internal/service/schema"
+)
+
+// services are built on the broker.
+type services struct {
+	gate   *web.Gate
+	budget *memory.Budget // for requests in flight
+	// routes share the HTTP ports with the admin API and Event Hubs' own paths.
+	routes web.Routes
+
+	schemas *schema.Service
+	capture *capture.Service
+	monitor *monitor.Service
+}
+
+// openServices opens each service after those that it uses.
+func (n *Node) openServices() error {
+	n.gate = &web.Gate{Broker: n.broker, Hosts: n.ownHosts()}
+	n.budget, n.routes = memory.NewBudget(n.config.Memory/2), web.Routes{}
+	for _, open := range []func() error{n.openSchemas, n.openCapture, n.openMetrics, n.openARM, n.openBridge, n.openConsole} {
+		if err := open(); err != nil {
+			return err
+		}
+	}
+	n.broker.Serve()
+	return nil
+}
+
+func (n *Node) mount(routes web.Routes) { maps.Copy(n.routes, routes) }
+
+// Routes are the services' paths on the HTTP ports.
+func (n *Node) Routes() web.Routes { return n.routes }

@@ -1,0 +1,5 @@
+// Package schema is the schema registry.
+package schema
+
+// Service runs on every node.
+type Service struct{}
