@@ -54,12 +54,15 @@ func (c *Cluster) awaitView(ctx context.Context, index uint64) error {
 
 // change commits a command and waits until this node has followed it.
 func (c *Cluster) change(ctx context.Context, cmd command, dryRun bool) (receipt, error) {
+	if namespaceNamedBy(cmd.operation()) != "" {
+		cmd.Generation = c.View().NamespacesDeleted
+	}
 	// Apply has the last word. This only keeps hopeless commands out of the log.
-	if _, err := cmd.operation().plan(c.View()); err != nil || dryRun {
+	if _, err := cmd.plan(c.View()); err != nil || dryRun {
 		if err := c.Sync(ctx); err != nil {
 			return receipt{}, err
 		}
-		if e, err := cmd.operation().plan(c.View()); err != nil || dryRun {
+		if e, err := cmd.plan(c.View()); err != nil || dryRun {
 			return receipt{planned: e}, err
 		}
 	}
@@ -150,11 +153,11 @@ func (c *Cluster) commitAt(ctx context.Context, leader int32, cmd command) (rece
 
 func (c *Cluster) commitHere(ctx context.Context, data json.RawMessage) (receipt, error) {
 	// A command from a newer release would stop every node that still runs this one.
-	op, err := decodeCommand(data)
+	cmd, err := decodeCommand(data)
 	if err != nil {
 		return receipt{Refusal: transport.EncodeError(fmt.Errorf("node %d must be upgraded first: %w", c.node, err))}, nil
 	}
-	if c.waitsForRecovery(op) {
+	if c.waitsForRecovery(cmd.operation()) {
 		return receipt{}, replica.ErrNotLeader
 	}
 	result, err := c.metadata.Load().Command(ctx, data)

@@ -16,6 +16,8 @@ const formatVersion = 1
 // replay reaches the same state.
 type command struct {
 	Version int `json:"version"`
+	// Generation is the proposer's count of deleted namespaces. See checkGeneration.
+	Generation uint64 `json:"generation,omitempty"`
 
 	Found         *found         `json:"found,omitempty"`
 	Admit         *admit         `json:"admit,omitempty"`
@@ -46,6 +48,9 @@ type command struct {
 
 	CreateNamespace *createNamespace `json:"create_namespace,omitempty"`
 	UpdateNamespace *updateNamespace `json:"update_namespace,omitempty"`
+	DeleteNamespace *deleteNamespace `json:"delete_namespace,omitempty"`
+	ReleaseName     *releaseName     `json:"release_name,omitempty"`
+	SetCertificate  *setCertificate  `json:"set_certificate,omitempty"`
 	CreateInternal  *createInternal  `json:"create_internal,omitempty"`
 	RevokePublisher *revokePublisher `json:"revoke_publisher,omitempty"`
 
@@ -72,22 +77,30 @@ func (c command) operation() operation {
 	return nil
 }
 
+// plan is the operation's, with the checks that all operations share.
+func (c command) plan(v *View) (edit, error) {
+	op := c.operation()
+	if err := v.checkGeneration(op, c.Generation); err != nil {
+		return edit{}, err
+	}
+	e, err := op.plan(v)
+	if err != nil {
+		return edit{}, err
+	}
+	return e, v.checkLimits(e)
+}
+
 func (c command) encode() ([]byte, error) {
 	versioned := c
 	versioned.Version = formatVersion
 	return json.Marshal(versioned)
 }
 
-func decodeCommand(data []byte) (operation, error) {
-	var c command
-	if err := decode(data, &c, &c.Version); err != nil {
-		return nil, err
+func decodeCommand(data []byte) (c command, err error) {
+	if err = decode(data, &c, &c.Version); err == nil && c.operation() == nil {
+		err = errors.New("the command has no operation")
 	}
-	op := c.operation()
-	if op == nil {
-		return nil, errors.New("the command has no operation")
-	}
-	return op, nil
+	return c, err
 }
 
 // decode refuses unknown fields, since dropping one would lose what a newer
@@ -104,13 +117,13 @@ func decode(data []byte, into any, version *int) error {
 
 // edit is the difference between one view and the next.
 type edit struct {
-	header      header
-	node        *Node    // the one in header that was added or changed
-	topics      []*Topic // added or replaced
-	removeTopic *Topic
-	rules       []*Rule // added or replaced
-	removeRules []*Rule
-	policy      policyEdit
+	header       header
+	node         *Node    // the one in header that was added or changed
+	topics       []*Topic // added or replaced
+	removeTopics []*Topic
+	rules        []*Rule // added or replaced
+	removeRules  []*Rule
+	policy       policyEdit
 }
 
 func (v *View) apply(e edit) {
@@ -118,8 +131,8 @@ func (v *View) apply(e edit) {
 	for _, t := range e.topics {
 		v.putTopic(t)
 	}
-	if e.removeTopic != nil {
-		v.removeTopic(e.removeTopic)
+	for _, t := range e.removeTopics {
+		v.removeTopic(t)
 	}
 	for _, r := range e.rules {
 		v.rules.set(r.path(), r)

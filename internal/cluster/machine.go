@@ -45,18 +45,15 @@ func (m *machine) Apply(entry replica.Entry) any {
 	defer m.mu.Unlock()
 	e, refusal := m.run(entry.Command)
 	m.state.index = entry.Index
-	for _, t := range e.topics {
+	for _, t := range slices.Concat(e.topics, e.removeTopics) {
 		m.touched[t.ID] = struct{}{}
-	}
-	if e.removeTopic != nil {
-		m.touched[e.removeTopic.ID] = struct{}{}
 	}
 	signal(m.changed)
 	return outcome{e, refusal, entry.Index}
 }
 
 func (m *machine) run(data []byte) (edit, error) {
-	op, err := decodeCommand(data)
+	cmd, err := decodeCommand(data)
 	if m.readErr == nil && err != nil {
 		m.readErr = fmt.Errorf("read the metadata log: %w", err)
 	}
@@ -64,7 +61,7 @@ func (m *machine) run(data []byte) (edit, error) {
 		m.unread = append(m.unread, slices.Clone(data))
 		return edit{}, m.readErr
 	}
-	e, err := op.plan(m.state)
+	e, err := cmd.plan(m.state)
 	if err != nil {
 		return edit{}, err
 	}

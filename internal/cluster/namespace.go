@@ -6,17 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
-)
-
-// SKU is one of Azure's tiers, whose limits a namespace can take on. The empty one has none.
-type SKU string
-
-// The tiers.
-const (
-	Standard  SKU = "Standard"
-	Premium   SKU = "Premium"
-	Dedicated SKU = "Dedicated"
 )
 
 // Namespace is a tenant.
@@ -27,6 +18,8 @@ type Namespace struct {
 	Created time.Time `json:"created"`
 	// Revision rises with every change.
 	Revision uint64 `json:"revision"`
+	// Generation is how many namespaces had been deleted when this one was created.
+	Generation uint64 `json:"generation,omitempty"`
 
 	// These four are stored and shown, for tools that were written for Azure.
 	Subscription  string            `json:"subscription,omitempty"`
@@ -41,8 +34,8 @@ type Namespace struct {
 	Access Access   `json:"access,omitzero"`
 }
 
-// Namespace returns the namespace of that name, or nil.
-func (p *policy) Namespace(name string) *Namespace { return p.namespaces.get(name) }
+// Namespace returns the namespace of that name, in whatever letter case, or nil.
+func (p *policy) Namespace(name string) *Namespace { return p.namespaces.get(strings.ToLower(name)) }
 
 // AllNamespaces yields the namespaces in order of name.
 func (p *policy) AllNamespaces() iter.Seq[*Namespace] { return p.namespaces.all() }
@@ -65,11 +58,17 @@ func firstNamespace(clusterID ID, founded time.Time) *Namespace {
 	return &Namespace{ID: clusterID, Name: DefaultNamespace, Created: founded}
 }
 
-// CreateNamespace gives the namespace its id, its time and its root rule.
+// CreateNamespace gives the namespace its id, its time and its root rule. Its name and hosts are stored in lower case.
 func (c *Cluster) CreateNamespace(ctx context.Context, n Namespace) (*Namespace, error) {
 	n.ID, n.Created, n.Revision = newID(), time.Now().UTC(), 0
-	_, err := c.change(ctx, command{CreateNamespace: &createNamespace{n, newRule(n.Name, "", RootRule, Manage)}}, false)
-	return &n, err
+	n.Name, n.Hosts = strings.ToLower(n.Name), plainHosts(n.Hosts)
+	if _, err := c.change(ctx, command{CreateNamespace: &createNamespace{n, newRule(n.Name, "", RootRule, Manage)}}, false); err != nil {
+		return nil, err
+	}
+	if stored := c.View().Namespace(n.Name); stored != nil && stored.ID == n.ID {
+		return stored, nil
+	}
+	return nil, fmt.Errorf("%w: it was deleted just after this change", ErrUnknownNamespace)
 }
 
 type createNamespace struct {
@@ -78,12 +77,21 @@ type createNamespace struct {
 }
 
 func (c *createNamespace) plan(v *View) (edit, error) {
-	if v.Namespace(c.Name) != nil {
+	switch err := CheckNamespaceName(c.Name); {
+	case err != nil:
+		return edit{}, err
+	case v.Namespace(c.Name) != nil:
 		return edit{}, fmt.Errorf("%w: the namespace %s", ErrExists, c.Name)
+	case v.vacating(c.Name) >= 0:
+		return edit{}, fmt.Errorf("%w: the namespace %s is still being deleted", ErrConflict, c.Name)
+	case len(v.Namespaces) >= MaxNamespaces:
+		return edit{}, fmt.Errorf("%w: a cluster can have %d namespaces", ErrLimit, MaxNamespaces)
 	}
-	e := edit{header: v.header, rules: []*Rule{&c.Root}, policy: policyEdit{namespace: &c.Namespace}}
-	e.header.Namespaces = append(slices.Clone(v.Namespaces), c.Name)
-	return e, c.check(v)
+	n := c.Namespace
+	n.Generation = v.NamespacesDeleted
+	e := edit{header: v.header, rules: []*Rule{&c.Root}, policy: policyEdit{namespace: &n}}
+	e.header.Namespaces = append(slices.Clone(v.Namespaces), n.Name)
+	return e, n.check(v)
 }
 
 // UpdateNamespace stores what change makes of a copy of the namespace. If another change comes
@@ -95,18 +103,24 @@ func (c *Cluster) UpdateNamespace(ctx context.Context, name string, change func(
 		}
 		former := c.View().Namespace(name)
 		if former == nil {
-			return nil, fmt.Errorf("%w: %q", ErrUnknownNamespace, name)
+			return nil, fmt.Errorf("%w: %.100q", ErrUnknownNamespace, name)
 		}
 		n := *former
 		if err := change(&n); err != nil {
 			return nil, err
 		}
 		n.ID, n.Name, n.Created, n.Revision = former.ID, former.Name, former.Created, former.Revision+1
-		if _, err := c.change(ctx, command{UpdateNamespace: &updateNamespace{n}}, false); !errors.Is(err, ErrConflict) {
-			return &n, err
+		n.Generation, n.Hosts = former.Generation, plainHosts(n.Hosts)
+		switch _, err := c.change(ctx, command{UpdateNamespace: &updateNamespace{n}}, false); {
+		case err == nil:
+			return &n, nil
+		case !errors.Is(err, errStaleRevision):
+			return nil, err
 		}
 	}
 }
+
+var errStaleRevision = sentinel("the namespace has changed since it was read")
 
 type updateNamespace struct{ Namespace }
 
@@ -115,12 +129,7 @@ func (u *updateNamespace) plan(v *View) (edit, error) {
 	case former == nil || former.ID != u.ID:
 		return edit{}, fmt.Errorf("%w: %q", ErrUnknownNamespace, u.Name)
 	case former.Revision+1 != u.Revision:
-		return edit{}, ErrConflict
+		return edit{}, errStaleRevision
 	}
 	return edit{header: v.header, policy: policyEdit{namespace: &u.Namespace}}, u.check(v)
-}
-
-// check reports why the view cannot take the namespace as it stands.
-func (n *Namespace) check(*View) error {
-	return errors.Join(n.Units.check(n.SKU), n.Access.check())
 }

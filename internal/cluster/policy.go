@@ -9,18 +9,22 @@ import (
 // policy is the part of a view that says, for each namespace, who its users are,
 // what they may do, and how fast.
 type policy struct {
-	namespaces  table[string, *Namespace]
-	acls        table[aclKey, *aclSet]
-	credentials table[CredentialKey, *Credential]
-	ring        table[ringKey, *Credential]
-	quotas      table[QuotaEntity, *Quota]
-	tunings     table[TuningKey, *Tuning]
-	counts      table[string, counts] // by namespace
+	namespaces   table[string, *Namespace]
+	hosts        table[string, string]       // to a namespace's name
+	certificates table[string, *Certificate] // by namespace
+	acls         table[aclKey, *aclSet]
+	credentials  table[CredentialKey, *Credential]
+	ring         table[ringKey, *Credential]
+	quotas       table[QuotaEntity, *Quota]
+	tunings      table[TuningKey, *Tuning]
+	counts       table[string, counts] // by namespace
 }
 
 func newPolicy() policy {
 	return policy{
 		newTable[string, *Namespace](cmp.Less[string]),
+		newTable[string, string](cmp.Less[string]),
+		newTable[string, *Certificate](cmp.Less[string]),
 		newTable[aclKey, *aclSet](aclKey.less),
 		newTable[CredentialKey, *Credential](CredentialKey.less),
 		newTable[ringKey, *Credential](ringKey.less),
@@ -31,7 +35,10 @@ func newPolicy() policy {
 }
 
 func (p *policy) clonePolicy() policy {
-	return policy{p.namespaces.clone(), p.acls.clone(), p.credentials.clone(), p.ring.clone(), p.quotas.clone(), p.tunings.clone(), p.counts.clone()}
+	return policy{
+		p.namespaces.clone(), p.hosts.clone(), p.certificates.clone(),
+		p.acls.clone(), p.credentials.clone(), p.ring.clone(), p.quotas.clone(), p.tunings.clone(), p.counts.clone(),
+	}
 }
 
 // counted is something of which a namespace can have only so many.
@@ -75,7 +82,8 @@ func (v *View) checkRoom(namespace string, what counted, n int) error {
 
 // policyEdit is the part of an edit that concerns the policy.
 type policyEdit struct {
-	namespace                      *Namespace
+	namespace, removeNamespace     *Namespace
+	certificate                    *Certificate // removed if it has no chain
 	addACLs, removeACLs            namespaceACLs
 	credentials, removeCredentials []*Credential
 	quota                          *Quota  // removed if it has no rate
@@ -84,7 +92,13 @@ type policyEdit struct {
 
 func (p *policy) applyPolicy(e policyEdit) {
 	if e.namespace != nil {
-		p.namespaces.set(e.namespace.Name, e.namespace)
+		p.putNamespace(e.namespace)
+	}
+	if e.removeNamespace != nil {
+		p.removeNamespace(e.removeNamespace)
+	}
+	if c := e.certificate; c != nil {
+		p.certificates.replace(c.Namespace, c, c.Chain != "")
 	}
 	for _, a := range e.addACLs.ACLs {
 		p.addACL(e.addACLs.Namespace, a)
@@ -108,16 +122,17 @@ func (p *policy) applyPolicy(e policyEdit) {
 
 // storedPolicy is the part of a snapshot that holds the policy.
 type storedPolicy struct {
-	Tenants     []*Namespace    `json:"tenants,omitempty"`
-	ACLs        []namespaceACLs `json:"acls,omitempty"`
-	Credentials []*Credential   `json:"credentials,omitempty"`
-	Quotas      []*Quota        `json:"quotas,omitempty"`
-	Tunings     []*Tuning       `json:"tunings,omitempty"`
+	Tenants      []*Namespace    `json:"tenants,omitempty"`
+	Certificates []*Certificate  `json:"certificates,omitempty"`
+	ACLs         []namespaceACLs `json:"acls,omitempty"`
+	Credentials  []*Credential   `json:"credentials,omitempty"`
+	Quotas       []*Quota        `json:"quotas,omitempty"`
+	Tunings      []*Tuning       `json:"tunings,omitempty"`
 }
 
 func (v *View) storePolicy() storedPolicy {
 	s := storedPolicy{
-		Tenants:     slices.Collect(v.namespaces.all()),
+		Tenants: slices.Collect(v.namespaces.all()), Certificates: slices.Collect(v.certificates.all()),
 		Credentials: slices.Collect(v.credentials.all()), Quotas: slices.Collect(v.quotas.all()), Tunings: slices.Collect(v.tunings.all()),
 	}
 	for _, namespace := range v.Namespaces {
@@ -130,7 +145,10 @@ func (v *View) storePolicy() storedPolicy {
 
 func (p *policy) restorePolicy(s storedPolicy) {
 	for _, n := range s.Tenants {
-		p.namespaces.set(n.Name, n)
+		p.putNamespace(n)
+	}
+	for _, c := range s.Certificates {
+		p.certificates.set(c.Namespace, c)
 	}
 	p.applyPolicy(policyEdit{credentials: s.Credentials})
 	for _, acls := range s.ACLs {

@@ -44,3 +44,18 @@ func (t table[K, V]) all() iter.Seq[V] {
 	var first K
 	return t.run(first, func(K) bool { return true })
 }
+
+// removeRun removes the rows that run would yield.
+func (t table[K, V]) removeRun(first K, within func(K) bool) {
+	var keys []K
+	t.tree.AscendGreaterOrEqual(row[K, V]{key: first}, func(r row[K, V]) bool {
+		if !within(r.key) {
+			return false
+		}
+		keys = append(keys, r.key)
+		return true
+	})
+	for _, key := range keys {
+		t.remove(key)
+	}
+}

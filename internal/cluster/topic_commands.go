@@ -146,7 +146,7 @@ func (d *deleteTopic) plan(v *View) (edit, error) {
 	if err != nil {
 		return edit{}, err
 	}
-	e := edit{header: v.header, removeTopic: t, removeRules: slices.Collect(v.Rules(t.Namespace, t.Name))}
+	e := edit{header: v.header, removeTopics: []*Topic{t}, removeRules: slices.Collect(v.Rules(t.Namespace, t.Name))}
 	e.header.Deleted = v.Deleted.with(t, v.NextProducer)
 	return e, nil
 }

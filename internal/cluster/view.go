@@ -41,6 +41,10 @@ type header struct {
 	NextProducer int64  `json:"next_producer"`
 
 	Deleted deletedTopics `json:"deleted,omitempty"`
+
+	NamespacesDeleted uint64 `json:"namespaces_deleted,omitempty"`
+	// Vacating are deleted namespaces whose groups and transactions may still be stored.
+	Vacating []Vacancy `json:"vacating,omitempty"`
 }
 
 // path names a topic, or a rule on a topic or on a namespace.
