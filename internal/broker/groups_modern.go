@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +12,7 @@ import (
 )
 
 // Beat lets a member join, stay in or leave a modern group (KIP-848). It fills in
-// the group's settings, and the topics that the member's pattern matches.
+// the group's settings, but for a given SessionTimeout, and the topics that the member's pattern matches.
 func (s *Session) Beat(ctx context.Context, name string, r group.Beat) (result group.BeatResult, err error) {
 	id, err := s.group(access.UseGroup, name)
 	if err != nil {
@@ -23,7 +24,8 @@ func (s *Session) Beat(ctx context.Context, name string, r group.Beat) (result g
 		}
 	}
 	view := s.broker.cluster.View()
-	r.SessionTimeout, r.Interval = view.GroupTimes(s.Namespace(), name)
+	session, interval := view.GroupTimes(s.Namespace(), name)
+	r.SessionTimeout, r.Interval = cmp.Or(r.SessionTimeout, session), interval
 	r.MetadataVersion = view.Version()
 	if r.Matches, err = s.matchTopics(ctx, view, r.Pattern.Value); err != nil {
 		return result, err

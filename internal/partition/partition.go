@@ -26,6 +26,8 @@ type Config struct {
 	Compaction                  Compaction
 	// AppendTime replaces the producer's timestamps by the leader's.
 	AppendTime bool
+	// Captured holds retention and compaction back from the events that Release has not let go.
+	Captured bool
 	// Essential partitions take writes on a nearly full disk, so that consumers can still commit.
 	Essential bool
 	// Producers with an id below PriorProducers may have written to a deleted topic of the same

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"time"
+
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
@@ -90,7 +92,11 @@ func (l *Log) stage() {
 	}
 	a.placing = true
 	s.await()
-	s.run(s.inPlace, l.segments.SyncStaged, func() {
+	segments := l.segments
+	s.run(s.inPlace, func() error {
+		defer s.noteSync(time.Now())
+		return segments.SyncStaged()
+	}, func() {
 		a.placing = false
 		s.arrive()
 		if !l.removed {

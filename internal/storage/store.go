@@ -19,6 +19,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -76,6 +77,9 @@ type Options struct {
 // Store is a node's journal, checkpoint and logs.
 type Store struct {
 	Options
+	// Synced, if set, is told on any goroutine how long each write that appends wait for took.
+	Synced atomic.Pointer[func(time.Duration)]
+
 	seed    journal.Seed
 	journal *journal.Journal
 	logs    map[ReplicaID]*Log
@@ -264,6 +268,7 @@ func (s *Store) startRound() {
 		s.quietTicks = 0
 	}
 	s.run(nil, func() (err error) {
+		defer s.noteSync(time.Now())
 		r.records, err = s.journal.Write(r.records)
 		return err
 	}, func() {
@@ -276,6 +281,12 @@ func (s *Store) startRound() {
 		clear(r.logs)
 		s.spare = r
 	})
+}
+
+func (s *Store) noteSync(began time.Time) {
+	if synced := s.Synced.Load(); synced != nil {
+		(*synced)(time.Since(began))
+	}
 }
 
 // Settled reports whether Tick has nothing left to do.
