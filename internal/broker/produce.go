@@ -24,6 +24,7 @@ var errNoTransactionalID = fmt.Errorf("%w: the batch is transactional, and its r
 // Produce checks a.Batch, which is a client's bytes, and starts to append it.
 // Calls from one goroutine keep their order. If it returns nil, a.Done is called
 // when the append is durable or has failed; otherwise a is not used again.
+// Without Admit or AwaitTurn, a session's first append may fail with a quota.Throttled.
 func (s *Session) Produce(ref TopicRef, index int32, a *partition.Append) error {
 	return s.produce(ref, index, a, checkPlainBatch)
 }
@@ -36,16 +37,20 @@ func (s *Session) Publish(ref TopicRef, index int32, a *partition.Append) error 
 
 func (s *Session) produce(ref TopicRef, index int32, a *partition.Append, check func([]byte, *cluster.TopicConfig) error) error {
 	topic, err := s.topicWith(access.Produce, ref, index)
+	if err == nil && !s.meter.admitted.Load() {
+		err = s.admit(topic)
+	}
+	if err == nil {
+		err = check(a.Batch, &topic.Config)
+	}
+	if err == nil {
+		err = s.broker.checkSchema(topic, a.Batch)
+	}
 	if err != nil {
+		s.CountRefused(ref, err)
 		return err
 	}
-	if err := check(a.Batch, &topic.Config); err != nil {
-		return err
-	}
-	if err := s.broker.checkSchema(topic, a.Batch); err != nil {
-		return err
-	}
-	s.broker.router.Append(&s.producer, topic, index, a, s.reach)
+	s.startAppend(topic, index, a)
 	return nil
 }
 

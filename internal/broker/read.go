@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"time"
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
@@ -17,9 +18,76 @@ func (s *Session) Identity() Identity {
 }
 
 // Fetch reads committed events, and may wait for them. Rights are checked again
-// whenever it wakes.
+// whenever it wakes. Over its namespace's units, it first waits its turn.
 func (s *Session) Fetch(ctx context.Context, f *peer.Fetch) {
+	s.Read(ctx, f)
+	for i := range f.Reads {
+		if r := &f.Reads[i]; r.Events.Len() > 0 && !s.service {
+			topic := s.named(r.Topic)
+			s.CountDelivered(topic, eventsIn(r, topic), int64(r.Events.Len()))
+		}
+	}
+}
+
+// eventsIn goes by offsets, since the batches stay on the disk. Compaction leaves gaps in those.
+func eventsIn(r *peer.Read, topic *cluster.Topic) int64 {
+	const smallCompactedEvent = 32
+	events := max(int64(r.Events.End()-r.Offset), 0)
+	if topic != nil && topic.Config.Compaction.Enabled {
+		return min(events, int64(r.Events.Len()/smallCompactedEvent))
+	}
+	return events
+}
+
+// Read is Fetch for a caller that may hand over only a part, and then calls CountDelivered.
+func (s *Session) Read(ctx context.Context, f *peer.Fetch) {
+	t := s.tenant()
+	if t != nil && t.limited.Load() {
+		if err := s.awaitReading(ctx, f.Lease); err != nil {
+			for i := range f.Reads {
+				f.Reads[i].Got = peer.Got{Err: err}
+			}
+			return
+		}
+		if most := t.shares[cluster.Consuming].ReadBytes(); most > 0 {
+			defer func(least, most int) { f.MinBytes, f.MaxBytes = least, most }(f.MinBytes, f.MaxBytes)
+			f.MinBytes, f.MaxBytes = min(f.MinBytes, most), min(f.MaxBytes, most)
+		}
+	}
 	s.broker.router.Fetch(ctx, f, (*consuming)(s), s.reach)
+	for i := range f.Reads {
+		if r := &f.Reads[i]; r.Err != nil && t != nil && ctx.Err() == nil {
+			s.CountRefused(r.Topic, r.Err)
+		}
+	}
+}
+
+// awaitReading holds no memory while it waits.
+func (s *Session) awaitReading(ctx context.Context, lease peer.Lease) error {
+	for wait := s.Pause(cluster.Consuming); wait > 0; wait = s.Pause(cluster.Consuming) {
+		if lease != nil {
+			lease.Shrink(0)
+		}
+		if err := pause(ctx, min(wait, turnReview)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CountDelivered counts events that a client is sent, with their size as stored, and charges them.
+func (s *Session) CountDelivered(topic *cluster.Topic, events, bytes int64) {
+	t := s.tenant()
+	if t == nil || events+bytes == 0 {
+		return
+	}
+	m := s.topicMeter(t, topic)
+	m.counts[Requests].Add(1)
+	m.counts[EventsOut].Add(events)
+	m.counts[BytesOut].Add(bytes)
+	if s.broker.meters.traffic.ring(); t.limited.Load() {
+		s.spend(t, topic, cluster.Consuming, time.Now(), events, bytes)
+	}
 }
 
 // Lookup finds offsets, which takes no right to read the events.

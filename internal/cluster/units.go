@@ -1,6 +1,9 @@
 package cluster
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // MaxUnits bounds the units of a namespace whose SKU does not.
 const MaxUnits = 100_000
@@ -47,23 +50,11 @@ func (s SKU) Unit() UnitKind {
 	return ThroughputUnit
 }
 
-func (s SKU) mostUnits() int {
-	switch s {
-	case Standard:
-		return 40
-	case Premium:
-		return 16
-	case Dedicated:
-		return 10
-	}
-	return MaxUnits
-}
-
 // Throughput is the namespace's capacity in throughput units, or 0 for no limit.
 func (n *Namespace) Throughput() int { return n.Units.Capacity * n.SKU.Unit().Worth() }
 
 func (u Units) check(sku SKU) error {
-	most := sku.mostUnits()
+	most := cmp.Or(sku.Limits(0).Units, MaxUnits)
 	switch {
 	case min(u.Capacity, u.Maximum, u.Minimum) < 0 || max(u.Capacity, u.Maximum, u.Minimum) > most:
 		return fmt.Errorf("%w: this namespace can have 0 to %d %ss", ErrInvalid, most, sku.Unit())

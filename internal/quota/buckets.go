@@ -1,5 +1,6 @@
 // Package quota measures traffic against rates, and says how long a client that has
-// gone over must pause. It refuses nothing, and has no clock of its own.
+// gone over must pause. Buckets are Kafka's client quotas. A Share is a node's part of
+// a namespace's throughput units. Nothing here waits, or has a clock of its own.
 package quota
 
 import (

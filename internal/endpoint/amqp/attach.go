@@ -77,6 +77,9 @@ func (l *link) run(ctx context.Context, asked *frame.Attach) {
 	defer cancel()
 	auth, hub, err := c.authorize(opening, l.address.entity, l.operation())
 	if err == nil {
+		err = c.enter(auth)
+	}
+	if err == nil {
 		c.mu.Lock()
 		l.hub = hub
 		c.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"caudal/internal/broker"
 	"caudal/internal/endpoint/amqp/frame"
 	"caudal/internal/memory"
 )
@@ -30,6 +31,11 @@ type conn struct {
 	// lease covers the messages that the client sends. It is one for all, since
 	// two messages that each held a part could wait for each other.
 	lease memory.Lease
+	// presence counts the connection for the namespace of its first link.
+	presence struct {
+		sync.Mutex
+		leave func()
+	}
 
 	// These belong to the goroutine that reads.
 	in         *bufio.Reader
@@ -76,7 +82,10 @@ func (c *conn) serve() {
 	for _, s := range c.sessions {
 		links = append(links, s.allLinks()...)
 	}
-	c.forget(links...) // together, since each may wait for a leader
+	c.forget(links...)           // together, since each may wait for a leader
+	if c.presence.leave != nil { // No link is left that could set it.
+		c.presence.leave()
+	}
 	if errors.Is(err, errPeerClosed) {
 		err = nil
 	}
@@ -90,6 +99,16 @@ func (c *conn) serve() {
 	if err != nil {
 		c.server.Logger.Debug("an AMQP connection ended", "client", c.socket.RemoteAddr(), "error", context.Cause(c.ctx))
 	}
+}
+
+// enter fails if the namespace has all the connections that it may.
+func (c *conn) enter(auth *broker.Session) (err error) {
+	c.presence.Lock()
+	defer c.presence.Unlock()
+	if c.presence.leave == nil {
+		c.presence.leave, err = auth.Connect()
+	}
+	return err
 }
 
 var errPeerClosed = errors.New("the client closed the connection")

@@ -40,10 +40,15 @@ func (r *receiver) deliver(ctx context.Context, read *peer.Read) error {
 	}
 	giveUp := time.NewTimer(holdTimeout)
 	defer giveUp.Stop()
+	// Only what is sent counts, since the rest is read again.
+	before, bytes := r.delivered, int64(0)
+	defer func() { r.link.auth.Load().CountDelivered(hub, r.delivered-before, bytes) }()
 	sieve := read.Sieve()
 	for batch, err := range record.Split(data) {
 		if err == nil && sieve.Passes(batch) {
+			earlier := r.delivered
 			err = r.deliverBatch(ctx, batch, giveUp.C)
+			bytes += int64(len(batch)) * (r.delivered - earlier) / int64(max(batch.Count(), 1))
 		}
 		if err != nil {
 			return err
@@ -76,6 +81,7 @@ func (r *receiver) deliverBatch(ctx context.Context, batch record.Batch, giveUp 
 			return err
 		}
 		r.next++
+		r.delivered++
 	}
 	return nil
 }

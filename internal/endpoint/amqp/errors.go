@@ -13,6 +13,7 @@ import (
 	"caudal/internal/endpoint/amqp/frame"
 	"caudal/internal/event"
 	"caudal/internal/partition"
+	"caudal/internal/quota"
 	"caudal/internal/replica"
 	"caudal/internal/storage"
 )
@@ -46,7 +47,7 @@ var conditions = []struct {
 	errs   []error
 }{
 	{"com.microsoft:server-busy", http.StatusServiceUnavailable, []error{
-		storage.ErrDiskFull, storage.ErrFailed, replica.ErrNotEnoughReplicas, replica.ErrNotEnoughReplicasAfterAppend,
+		quota.ErrThrottled, storage.ErrDiskFull, storage.ErrFailed, replica.ErrNotEnoughReplicas, replica.ErrNotEnoughReplicasAfterAppend,
 	}},
 	// Not server-busy, after which the Java and .NET SDKs wait four seconds more.
 	{"com.microsoft:timeout", http.StatusRequestTimeout, []error{replica.ErrNotLeader, replica.ErrClosed, context.DeadlineExceeded, context.Canceled}},

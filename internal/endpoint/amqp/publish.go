@@ -52,10 +52,10 @@ func (l *link) publish(d delivery, message []byte) error {
 	c := l.session.conn
 	hub, err := l.currentHub()
 	if err != nil {
-		return err
+		return l.refuse(err)
 	}
 	if limit := broker.MaxMessageSize(hub); len(message) > limit {
-		return fmt.Errorf("%w: it has %d bytes, and the limit is now %d", event.ErrTooLarge, len(message), limit)
+		return l.refuse(fmt.Errorf("%w: it has %d bytes, and the limit is now %d", event.ErrTooLarge, len(message), limit))
 	}
 	p := &publication{link: l, delivery: d, charged: memory.Capacity(event.Room(len(message)))}
 	if err := c.lease.Grow(c.ctx, p.charged); err != nil {
@@ -72,12 +72,12 @@ func (p *publication) start(hub *cluster.Topic, message []byte) error {
 	batcher := event.NewBatcher(hub.Config.AzureInterop, len(message), broker.MaxMessageSize(hub), time.Now().UnixMilli())
 	first, key, err := l.pack(batcher, p.delivery.format, message)
 	if err != nil {
-		return err
+		return l.refuse(err)
 	}
 	p.Batch, p.Append.Done = batcher.Batch(), p
 	if l.producer != nil {
 		if err := l.producer.stamp(p.Batch, first); err != nil {
-			return err
+			return l.refuse(err)
 		}
 	}
 	if more := cap(p.Batch) - p.charged; more > 0 {

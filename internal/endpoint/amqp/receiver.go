@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"caudal/internal/access"
+	"caudal/internal/broker"
 	"caudal/internal/endpoint/amqp/frame"
 	"caudal/internal/event"
 	"caudal/internal/event/amqptype"
@@ -38,6 +39,9 @@ type receiver struct {
 	lease    memory.Lease
 	unpacker event.Unpacker
 	message  []byte
+	progress *broker.Reader
+	// delivered counts the events that have been sent.
+	delivered int64
 
 	// tracksLast is for a client that wants to know the partition's last event.
 	tracksLast          bool
@@ -78,6 +82,8 @@ func (l *link) serveReceiver(ctx, opening context.Context, asked *frame.Attach) 
 	l.accept()
 	c.mu.Unlock()
 
+	r.progress = c.server.Broker.TrackReader(l.hub.ID, l.address.partition, l.address.group, r.next)
+	defer r.progress.Leave()
 	released := make(chan struct{})
 	go func() {
 		defer close(released)
@@ -98,6 +104,7 @@ func (r *receiver) run(ctx context.Context) error {
 		err := r.step(ctx)
 		r.fetch.Reads[0], r.message, r.unpacker = peer.Read{}, nil, event.Unpacker{Azure: r.unpacker.Azure}
 		r.lease.Shrink(0)
+		r.progress.MoveTo(r.next)
 		r.link.session.conn.flush()
 		switch {
 		case ctx.Err() != nil:
@@ -136,7 +143,7 @@ func (r *receiver) step(ctx context.Context) error {
 	*read = peer.Read{Topic: l.ref(), Partition: l.address.partition, Want: peer.Want{
 		Offset: r.next, MaxBytes: readBytes, Epoch: record.NoEpoch, LastEpoch: record.NoEpoch,
 	}}
-	l.auth.Load().Fetch(waiting, &r.fetch)
+	l.auth.Load().Read(waiting, &r.fetch)
 	switch {
 	case read.Err != nil && waiting.Err() != nil:
 		return nil

@@ -20,6 +20,8 @@ type incoming struct {
 	data     []byte // nil once it is known to be too large
 	size     int
 	lastSize int // of the message before it, as a guess
+	// throttled refuses the message, whose frames are then dropped as they come.
+	throttled error
 }
 
 func (s *session) transfer(f *frame.Frame) error {
@@ -50,13 +52,21 @@ func (s *session) transfer(f *frame.Frame) error {
 	}
 	in.settled = in.settled || t.Settled
 	in.size += len(f.Payload)
+	if first && wanted && l.address.node == "" {
+		in.throttled = l.admit(in.settled)
+	}
 	switch {
 	case !wanted || t.Aborted:
 		memory.Put(l.endMessage())
 		return nil
+	case in.throttled != nil:
+		if !t.More {
+			l.answer(in.delivery, in.throttled)
+		}
+		return nil
 	case in.size > int(l.own.MaxMessageSize):
 		if memory.Put(l.endMessage()); !t.More {
-			l.answer(in.delivery, fmt.Errorf("%w: it has %d bytes, and the limit is %d", event.ErrTooLarge, in.size, l.own.MaxMessageSize))
+			l.answer(in.delivery, l.refuse(fmt.Errorf("%w: it has %d bytes, and the limit is %d", event.ErrTooLarge, in.size, l.own.MaxMessageSize)))
 		}
 		return nil
 	case first && !t.More:
@@ -68,6 +78,24 @@ func (s *session) transfer(f *frame.Frame) error {
 	in.lastSize = in.size
 	err = l.receive(in.delivery, in.data)
 	memory.Put(l.endMessage())
+	return err
+}
+
+// admit holds the connection's reading up while the namespace is over its units. A sender
+// that wants no answer is only slowed, since a refusal would lose its messages.
+func (l *link) admit(settled bool) error {
+	auth, c := l.auth.Load(), l.session.conn
+	if settled {
+		return auth.AwaitTurn(c.ctx)
+	}
+	return auth.Admit(c.ctx, l.hub)
+}
+
+// refuse counts a message that does not reach the broker.
+func (l *link) refuse(err error) error {
+	if l.address.node == "" {
+		l.auth.Load().CountRefused(l.ref(), err)
+	}
 	return err
 }
 

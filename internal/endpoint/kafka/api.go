@@ -3,7 +3,10 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
+	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -13,6 +16,22 @@ type api struct {
 	min, max int16
 	// answer runs the request and writes its reply. An error closes the connection.
 	answer func(c *client, call *call) error
+	// seconds holds its prometheus.Observer once it has been asked for. Only a table's own apis have it.
+	seconds *atomic.Value
+}
+
+// observe records how long a call has taken to answer.
+func (call *call) observe() {
+	a := call.api
+	if a.seconds == nil {
+		return
+	}
+	seconds, ok := a.seconds.Load().(prometheus.Observer)
+	if !ok {
+		seconds = call.client.server.broker.RequestSeconds().WithLabelValues(a.key.Name())
+		a.seconds.Store(seconds)
+	}
+	seconds.Observe(time.Since(call.began).Seconds())
 }
 
 // serve lists a handler for these versions of the request type that it takes.
@@ -37,6 +56,7 @@ func newAPITable(lists ...[]api) (table apiTable) {
 			if table[a.key] != nil {
 				panic(fmt.Sprintf("kafka: %s has two handlers", a.key.Name()))
 			}
+			a.seconds = new(atomic.Value)
 			table[a.key] = &a
 		}
 	}

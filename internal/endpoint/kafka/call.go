@@ -3,6 +3,7 @@ package kafka
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -29,6 +30,7 @@ type call struct {
 	reading peer.Fetch
 	// throttleMillis is the pause that a Produce has earned.
 	throttleMillis int32
+	began          time.Time // when it had been read
 
 	lease  memory.Lease
 	leased bool

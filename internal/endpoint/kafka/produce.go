@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"caudal/internal/broker"
+	"caudal/internal/cluster"
 	"caudal/internal/coordinator"
 	"caudal/internal/coordinator/txn"
 	"caudal/internal/memory"
@@ -155,6 +156,7 @@ func (call *call) startAppends() {
 	if writes != nil {
 		call.startInTransaction(writes)
 	}
+	call.throttleMillis = max(call.throttleMillis, call.client.unitsPause(cluster.Producing))
 	call.appendDone()
 }
 
@@ -165,6 +167,7 @@ func (call *call) startInTransaction(writes []broker.Write) {
 	c.session.ProduceInTransaction(c.ctx, string(p.transactionalID), call.version >= firstProduceEnrolling, writes)
 	for _, w := range writes {
 		if w.Err != nil {
+			c.session.CountRefused(w.Topic, w.Err)
 			w.Append.Err = produceRefusal(w.Err, call.version)
 			p.pending.Add(-1)
 		}

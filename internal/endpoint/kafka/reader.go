@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,6 +20,8 @@ const (
 
 // readRequests returns why it stopped.
 func (c *client) readRequests() error {
+	var present presence
+	defer present.end()
 	handling := false
 	for {
 		// Reading before waiting is how a long poll learns that its client left.
@@ -33,10 +36,15 @@ func (c *client) readRequests() error {
 			return err
 		}
 		call := c.newCall()
-		if err := c.read(call); err != nil {
+		err := c.read(call)
+		if err == nil && c.session != nil {
+			err = present.follow(c.session)
+		}
+		if err != nil {
 			c.recycle(call)
 			return err
 		}
+		call.began = time.Now()
 		if c.session != nil {
 			c.session.Begin()
 			call.meter()
@@ -67,6 +75,11 @@ func (c *client) read(call *call) error {
 	}
 	if c.session == nil && size > maxLoginBytes {
 		return fmt.Errorf("%w: %d bytes before authentication, where the limit is %d", errProtocol, size, maxLoginBytes)
+	}
+	if c.session != nil && call.isProduce() {
+		if err := c.awaitTurn(); err != nil {
+			return err
+		}
 	}
 	if err := c.readBody(call, size); err != nil {
 		return err

@@ -6,11 +6,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"caudal/internal/broker"
 	"caudal/internal/cluster"
 )
 
 // Quotas work as in KIP-219. The request that goes over one is answered at once, its
 // reply says how long to pause, and the connection is not read for that long.
+// A namespace's units work alike, but hold back only the next Produce or Fetch.
 
 // muteReview is how soon a muted connection notices that its quota has changed.
 const muteReview = 250 * time.Millisecond
@@ -46,7 +48,43 @@ func (call *call) throttleFetch() (millis int32) {
 	if bytes == 0 {
 		return 0
 	}
-	return call.client.throttle(cluster.Consuming, bytes)
+	return max(call.client.throttle(cluster.Consuming, bytes), call.client.unitsPause(cluster.Consuming))
+}
+
+func (c *client) unitsPause(d cluster.Direction) (millis int32) {
+	return int32(min(c.session.Pause(d).Milliseconds(), math.MaxInt32))
+}
+
+// awaitTurn comes before a Produce's body, so a client that waits holds no memory.
+func (c *client) awaitTurn() error {
+	c.reading.stop()
+	defer func() { c.reading.start(c.server.now()) }()
+	return c.session.AwaitTurn(c.ctx)
+}
+
+// presence counts a connection for its namespace. It belongs to the reader.
+type presence struct {
+	session *broker.Session
+	leave   func()
+}
+
+// follow fails if the namespace has all the connections that it may.
+func (p *presence) follow(session *broker.Session) (err error) {
+	if session == p.session {
+		return nil
+	}
+	if p.session == nil || p.session.Namespace() != session.Namespace() {
+		p.end()
+		p.leave, err = session.Connect()
+	}
+	p.session = session
+	return err
+}
+
+func (p *presence) end() {
+	if p.leave != nil {
+		p.leave()
+	}
 }
 
 func (c *client) throttle(d cluster.Direction, bytes int) (millis int32) {

@@ -37,6 +37,7 @@ func (c *client) writeReplies() {
 				c.logEnd(err)
 				c.stopReading()
 			}
+			call.observe()
 		}
 		if handler || len(c.out) >= coalesceBytes {
 			c.flush()

@@ -4,14 +4,19 @@ import (
 	"context"
 	"encoding/xml"
 	"errors"
+	"io"
 	"net/http"
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/event"
+	"caudal/internal/quota"
 	"caudal/internal/replica"
 	"caudal/internal/storage"
 )
+
+// maxDiscarded is the largest message that any hub takes.
+const maxDiscarded = 20 << 20
 
 var errRequest = errors.New("bad request")
 
@@ -24,6 +29,7 @@ var statuses = []struct {
 		replica.ErrNotLeader, replica.ErrClosed, replica.ErrNotEnoughReplicas, replica.ErrNotEnoughReplicasAfterAppend,
 		storage.ErrDiskFull, storage.ErrFailed, context.DeadlineExceeded, context.Canceled,
 	}},
+	{http.StatusTooManyRequests, []error{quota.ErrThrottled}},
 	{http.StatusUnauthorized, []error{access.ErrBadCredential, access.ErrDenied}},
 	{http.StatusForbidden, []error{cluster.ErrLimit}},
 	{http.StatusNotFound, []error{cluster.ErrUnknownTopic, cluster.ErrUnknownTopicID, cluster.ErrInvalidTopic, cluster.ErrUnknownPartition}},
@@ -51,6 +57,11 @@ type failure struct {
 
 func (h *Handler) fail(w http.ResponseWriter, r *http.Request, err error) {
 	body := failure{Code: statusOf(err), Detail: err.Error()}
+	if throttled, ok := errors.AsType[quota.Throttled](err); ok {
+		w.Header().Set("Retry-After", throttled.Seconds())
+		// Otherwise the connection is closed, and the client may never see the answer.
+		_, _ = io.CopyN(io.Discard, r.Body, maxDiscarded)
+	}
 	switch body.Code {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "SharedAccessSignature")

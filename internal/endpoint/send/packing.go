@@ -22,6 +22,15 @@ type packing struct {
 	batches map[int32]*event.Batcher
 	// last is the partition of the event before, which one without a key follows.
 	last int32
+	// published says that the broker has the batches, and counts their failures.
+	published bool
+}
+
+// countFailure takes the outcome of the request's packing.
+func (p *packing) countFailure(session *broker.Session, err error) {
+	if err != nil && !p.published {
+		session.CountRefused(broker.TopicRef{ID: p.hub.ID}, err)
+	}
 }
 
 func (p *packing) add(e *sent) error {
@@ -52,6 +61,7 @@ func (p *packing) add(e *sent) error {
 
 // publish starts to append the batches.
 func (p *packing) publish(session *broker.Session, f *flight) error {
+	p.published = true
 	for index, batcher := range p.batches {
 		a := f.add(batcher.Batch())
 		if err := session.Publish(broker.TopicRef{ID: p.hub.ID}, index, a); err != nil {
