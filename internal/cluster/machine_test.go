@@ -89,7 +89,7 @@ func randomCommand(t *rapid.T, v *View, known []ID) command {
 		{PutRule: &putRule{newRule(rule.Namespace, rule.Topic, rule.Name, Right(count+1))}},
 		{RenewKey: &renewKey{rule, KeySlot(count), newKey()}},
 		{DeleteRule: &deleteRule{rule}},
-		{ClaimProducers: &claimProducers{producerBlock}},
+		{ClaimProducers: &claimProducers{Count: producerBlock}},
 	}).Draw(t, "command")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // producerBlock is how many ids one durable write claims. A restart forfeits
@@ -38,7 +39,11 @@ func (c *Cluster) NewProducerID(ctx context.Context) (int64, error) {
 // nobody uses only leaves a gap.
 func (c *Cluster) claimProducers(ctx context.Context) (receipt, error) {
 	for {
-		claimed, err := c.commit(ctx, command{ClaimProducers: &claimProducers{producerBlock}})
+		claim := &claimProducers{Count: producerBlock}
+		if c.View().NextProducer == 0 {
+			claim.First = max(time.Now().UnixMicro(), 0)
+		}
+		claimed, err := c.commit(ctx, command{ClaimProducers: claim})
 		if !errors.Is(err, ErrOutcomeUnknown) {
 			return claimed, err
 		}
@@ -47,10 +52,17 @@ func (c *Cluster) claimProducers(ctx context.Context) (receipt, error) {
 
 type claimProducers struct {
 	Count uint16 `json:"count"`
+	// First is where a cluster's ids begin. A client that has outlived an earlier cluster at the same
+	// address goes on with its old id, and the batches of a new owner of that id would pass for repeats.
+	// The clock also keeps such ids below the new ones, as the expiry of producers assumes.
+	First int64 `json:"first,omitempty"`
 }
 
 func (c *claimProducers) plan(v *View) (edit, error) {
 	e := edit{header: v.header}
+	if v.NextProducer == 0 {
+		e.header.NextProducer = c.First
+	}
 	e.header.NextProducer += int64(c.Count)
 	return e, nil
 }
