@@ -29,11 +29,18 @@ type groupMethods struct {
 	describe        groupMethod[none, group.Description]
 	delete          groupMethod[none, none]
 	list            *peer.Method[string, []group.Summary]
+	forget          *peer.Method[string, none]
 }
 
 type none struct{}
 
 func registerGroupMethods(r *peer.Router, groups *group.Service) groupMethods {
+	count := peer.Register(r, "group.count", func(ctx context.Context, p peer.Led, namespace string) (int, error) {
+		return groups.Count(ctx, p.Index, namespace)
+	})
+	if groups != nil {
+		groups.CountWith(count.Call)
+	}
 	return groupMethods{
 		join:            registerForGroup(r, "group.join", groups.Join),
 		sync:            registerForGroup(r, "group.sync", groups.Sync),
@@ -68,6 +75,9 @@ func registerGroupMethods(r *peer.Router, groups *group.Service) groupMethods {
 		}),
 		list: peer.Register(r, "group.list", func(ctx context.Context, p peer.Led, namespace string) ([]group.Summary, error) {
 			return groups.List(ctx, p.Index, namespace)
+		}),
+		forget: peer.Register(r, "group.forget", func(ctx context.Context, p peer.Led, namespace string) (none, error) {
+			return none{}, groups.Forget(ctx, p.Index, namespace)
 		}),
 	}
 }

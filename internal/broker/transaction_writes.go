@@ -59,7 +59,7 @@ func (s *Session) ProduceInTransaction(ctx context.Context, name string, add boo
 	}
 	for _, w := range writes {
 		if w.Err == nil {
-			s.broker.router.Append(&s.producer, w.topic, w.Partition, w.Append, s.reach)
+			s.startAppend(w.topic, w.Partition, w.Append)
 		}
 	}
 }

@@ -23,6 +23,7 @@ type transactions struct {
 	evict     txnMethod[txn.Producer, bool]
 	describe  txnMethod[none, txn.Description]
 	list      *peer.Method[string, []txn.Summary]
+	forget    *peer.Method[string, none]
 	producers *peer.Method[none, []partition.ProducerInfo]
 }
 
@@ -39,6 +40,9 @@ func (b *Broker) openTransactions() {
 		}),
 		list: peer.Register(b.router, "txn.list", func(ctx context.Context, p peer.Led, namespace string) ([]txn.Summary, error) {
 			return service.List(ctx, p.Index, namespace)
+		}),
+		forget: peer.Register(b.router, "txn.forget", func(ctx context.Context, p peer.Led, namespace string) (none, error) {
+			return none{}, service.Forget(ctx, p.Index, namespace)
 		}),
 		producers: peer.Register(b.router, "producers", func(ctx context.Context, p peer.Led, _ none) ([]partition.ProducerInfo, error) {
 			return p.Producers(ctx)

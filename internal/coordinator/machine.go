@@ -81,6 +81,9 @@ func (s *Step) Put(key, value []byte) { s.Records = append(s.Records, Record{key
 // Delete removes a key.
 func (s *Step) Delete(key []byte) { s.Put(key, nil) }
 
+// IsLarge tells work that can be split to leave the rest for another step.
+func (s *Step) IsLarge() bool { return len(s.Records) >= 1024 }
+
 // Reply answers one caller, once. A machine may keep it for a later step.
 type Reply[T any] func(T, error)
 

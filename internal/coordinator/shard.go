@@ -63,6 +63,16 @@ func (s *Shard[M]) run(ctx context.Context, operation func(M, *Step)) (*tenure[M
 	return t, nil
 }
 
+// Peek shows the machine, if it is loaded, to a function that changes nothing. What
+// that sees may be outdated or not yet committed.
+func (s *Shard[M]) Peek(look func(M)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.serves() {
+		look(s.tenure.machine)
+	}
+}
+
 // serves first throws away a machine whose epoch is over.
 func (s *Shard[M]) serves() bool {
 	if s.tenure != nil && !s.tenure.leads() {

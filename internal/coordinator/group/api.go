@@ -47,6 +47,7 @@ var (
 	ErrNotFound              = errors.New("no such group")
 	ErrNotEmpty              = errors.New("the group has active members")
 	ErrFull                  = errors.New("the group is full")
+	ErrTooMany               = errors.New("the namespace has too many groups")
 	ErrInconsistentProtocol  = errors.New("the member shares no protocol with the group")
 	ErrMemberIDRequired      = errors.New("join again with the member id given")
 	ErrUnknownMember         = errors.New("no such member in the group")
@@ -70,7 +71,7 @@ func init() {
 		coordinator.ErrUnavailable, ErrInvalidName, ErrInvalidRequest, ErrInvalidSessionTimeout, ErrNotFound, ErrNotEmpty,
 		ErrFull, ErrInconsistentProtocol, ErrMemberIDRequired, ErrUnknownMember, ErrFenced, ErrIllegalGeneration,
 		ErrRebalancing, ErrMetadataTooLarge, ErrCommitTooLarge, ErrSubscribed, ErrStaleEpoch, ErrUnstable, ErrFencedEpoch,
-		ErrInstanceInUse, ErrUnknownAssignor, ErrClassicCommit,
+		ErrInstanceInUse, ErrUnknownAssignor, ErrClassicCommit, ErrTooMany,
 	)
 }
 

@@ -16,6 +16,8 @@ type catalog interface {
 	byName(namespace, name string) (topic, bool)
 	// version is never 0, and changes whenever a topic may have.
 	version() uint64
+	// maxGroups is 0 for a namespace without a limit.
+	maxGroups(namespace string) int
 }
 
 type clusterCatalog struct{ *cluster.Cluster }
@@ -27,6 +29,10 @@ func (c clusterCatalog) byName(namespace, name string) (topic, bool) {
 }
 
 func (c clusterCatalog) version() uint64 { return c.View().Version() }
+
+func (c clusterCatalog) maxGroups(namespace string) int {
+	return c.View().Namespace(namespace).Limits().KafkaGroups
+}
 
 func topicOf(t *cluster.Topic) (topic, bool) {
 	if t == nil {

@@ -43,7 +43,7 @@ func (m *machine) commit(st *step, id ID, c Commit) error {
 		stamp.order += known.commits
 	}
 	records, err := commitRecords(id, c, stamp)
-	if err := cmp.Or(err, m.checkCommitGrowth(id, c)); err != nil {
+	if err := cmp.Or(err, m.checkCommitGrowth(id, c), m.checkPlace(id)); err != nil {
 		return err
 	}
 	st.Records = append(st.Records, records...)

@@ -30,11 +30,13 @@ type Options struct {
 type Service struct {
 	cluster *cluster.Cluster
 	runtime *coordinator.Runtime[*machine]
+	census  Census
+	placing chan struct{} // is full while a group is given a place
 }
 
 // Open returns at once. Calls wait for their group to be loaded.
 func Open(o Options) *Service {
-	s := &Service{cluster: o.Cluster}
+	s := &Service{cluster: o.Cluster, placing: make(chan struct{}, 1)}
 	settings := settings{o.InitialRebalanceDelay, cmp.Or(o.Retention, DefaultRetention)}
 	create := func() *machine { return newMachine(settings, clusterCatalog{o.Cluster}) }
 	s.runtime = coordinator.Start(coordinator.Internal(o.Cluster, cluster.GroupsTopic), create, o.Logger.With("coordinator", "groups"))
@@ -59,8 +61,8 @@ func (s *Service) do(ctx context.Context, id ID, operation func(*machine, *step)
 // Join waits until the caller has a place in a generation.
 func (s *Service) Join(ctx context.Context, id ID, r JoinRequest) (JoinResult, error) {
 	freshID := newMemberID(r)
-	return coordinator.Await(ctx, s.shard(id), func(m *machine, st *step, reply joinReply) {
-		m.join(st, id, r, freshID, reply)
+	return withPlace(ctx, s, id, func() (JoinResult, error) {
+		return coordinator.Await(ctx, s.shard(id), func(m *machine, st *step, reply joinReply) { m.join(st, id, r, freshID, reply) })
 	})
 }
 
@@ -92,8 +94,8 @@ func (s *Service) Beat(ctx context.Context, id ID, r Beat) (BeatResult, error) {
 	if r.MemberID == "" {
 		freshID = strings.ToLower(rand.Text())
 	}
-	return coordinator.Do(ctx, s.shard(id), func(m *machine, st *step) (BeatResult, error) {
-		return m.beat(st, id, r, freshID)
+	return withPlace(ctx, s, id, func() (BeatResult, error) {
+		return coordinator.Do(ctx, s.shard(id), func(m *machine, st *step) (BeatResult, error) { return m.beat(st, id, r, freshID) })
 	})
 }
 
@@ -121,7 +123,10 @@ func (s *Service) Commit(ctx context.Context, id ID, c Commit) error {
 			break
 		}
 	}
-	return s.do(ctx, id, func(m *machine, st *step) error { return m.commit(st, id, c) })
+	_, err := withPlace(ctx, s, id, func() (struct{}, error) {
+		return struct{}{}, s.do(ctx, id, func(m *machine, st *step) error { return m.commit(st, id, c) })
+	})
+	return err
 }
 
 // EndTransaction stores or drops the positions that a producer has sent, and

@@ -1,6 +1,9 @@
 package group
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // MaxShardBytes is the weight at which a shard takes no new group and no position
 // in a new partition. What it has may grow to twice that, so that groups at work go on.
@@ -24,7 +27,7 @@ func (m *machine) checkGrowth(isNew bool, refusal error) error {
 // admitGroup is ensure for a member that joins.
 func (m *machine) admitGroup(id ID) (*group, error) {
 	if m.groups[id] == nil {
-		if err := m.checkGrowth(true, ErrFull); err != nil {
+		if err := cmp.Or(m.checkGrowth(true, ErrFull), m.checkPlace(id)); err != nil {
 			return nil, err
 		}
 	}

@@ -90,6 +90,8 @@ func (w *world) byID(id [16]byte) (topic, bool) {
 func (w *world) byName(_, name string) (topic, bool) { return w.byID(topicID(name)) }
 func (w *world) version() uint64                     { return w.metadata }
 
+func (w *world) maxGroups(string) int { return 0 }
+
 func (w *world) setTopic(name string, exists bool) {
 	w.deleted[topicID(name)] = !exists
 	w.metadata++

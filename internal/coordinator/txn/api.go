@@ -24,6 +24,8 @@ import (
 const (
 	// MaxNameBytes bounds a transactional id.
 	MaxNameBytes = 1024
+	// MaxShardIDs bounds the transactional ids that a namespace has in one shard.
+	MaxShardIDs = 25_000
 	// MaxParticipants bounds the partitions and groups of one transaction.
 	MaxParticipants = 50_000
 	// MaxTimeout is Kafka's transaction.max.timeout.ms.
@@ -49,11 +51,13 @@ var (
 	ErrInvalidState   = errors.New("the transaction cannot end that way")
 	ErrNotAdded       = errors.New("the partition or group is not in an ongoing transaction")
 	ErrTooLarge       = errors.New("the transaction has too many partitions and groups")
+	ErrTooMany        = errors.New("the namespace has too many transactional ids")
 )
 
 func init() {
 	transport.RegisterErrors(
 		ErrInvalidName, ErrInvalidTimeout, ErrNotFound, ErrWrongProducer, ErrFenced, ErrConcurrent, ErrInvalidState, ErrNotAdded, ErrTooLarge,
+		ErrTooMany,
 	)
 }
 

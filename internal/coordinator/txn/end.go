@@ -111,7 +111,11 @@ func (m *machine) sendMarkers(st *step, t *transaction) {
 			e.Marker.CoordinatorEpoch = int32(epoch)
 			m.mark(ctx, e)
 		},
-		Then: func(st *step) { m.complete(st, t) },
+		Then: func(st *step) {
+			if m.transactions[t.id] == t { // or its namespace has been forgotten
+				m.complete(st, t)
+			}
+		},
 	})
 }
 

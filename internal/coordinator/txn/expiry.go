@@ -54,9 +54,7 @@ func (m *machine) ring(st *step, t *transaction) {
 		m.fence(st, t, t.producer)
 		return
 	case !t.state.isEnding():
-		m.alarms.Delete(t)
-		delete(m.transactions, t.id)
-		st.Delete(statusKey(t.id))
+		m.discard(st, t)
 		return
 	case !t.marking:
 		m.sendMarkers(st, t)

@@ -39,6 +39,10 @@ func (id ID) check() error {
 func (m *machine) init(st *step, id ID, r InitRequest, spare int64, reply producerReply) {
 	t := m.transactions[id]
 	if t == nil {
+		if m.counts[id.Namespace] >= MaxShardIDs {
+			reply.Fail(st, fmt.Errorf("%w: %d are stored with this one, each for %s after its last use", ErrTooMany, MaxShardIDs, Retention))
+			return
+		}
 		// A client whose id has expired starts afresh too.
 		if spare == record.NoProducer {
 			reply.Fail(st, errNeedsID)
@@ -46,6 +50,7 @@ func (m *machine) init(st *step, id ID, r InitRequest, spare int64, reply produc
 		}
 		t = &transaction{id: id, status: status{producer: Producer{spare, 0}, previous: r.Current, marked: NoProducer}}
 		m.transactions[id] = t
+		m.counts[id.Namespace]++
 		m.reset(st, t, r, reply)
 		return
 	}

@@ -16,6 +16,7 @@ type step = coordinator.Step
 // machine holds the transactional ids of one shard.
 type machine struct {
 	transactions map[ID]*transaction
+	counts       map[string]int // of the ids, by namespace
 	alarms       *btree.BTreeG[*transaction]
 	// mark returns when every participant has its marker, or ctx has ended.
 	mark func(ctx context.Context, e Ending)
@@ -28,7 +29,8 @@ func newMachine(mark func(context.Context, Ending)) *machine {
 	const degree = 16
 	earlier := func(a, b *transaction) bool { return cmp.Or(a.alarm.Compare(b.alarm), a.id.compare(b.id)) < 0 }
 	return &machine{
-		transactions: map[ID]*transaction{}, alarms: btree.NewG(degree, earlier), mark: mark, replayed: map[addition][]Participant{},
+		transactions: map[ID]*transaction{}, counts: map[string]int{},
+		alarms: btree.NewG(degree, earlier), mark: mark, replayed: map[addition][]Participant{},
 	}
 }
 

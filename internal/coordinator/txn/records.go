@@ -117,6 +117,7 @@ func wholly(r *kbin.Reader) error {
 // Start keeps the stored deadlines, so that changes of leader do not put a time-out off.
 func (m *machine) Start(now time.Time) {
 	for _, t := range m.transactions {
+		m.counts[t.id.Namespace]++
 		for number := range t.additionCount {
 			t.include(m.replayed[addition{t.id, number}])
 		}

@@ -34,6 +34,7 @@ var groupErrors = []errorMapping{
 	{group.ErrNotFound, kerr.GroupIDNotFound},
 	{group.ErrNotEmpty, kerr.NonEmptyGroup},
 	{group.ErrFull, kerr.GroupMaxSizeReached},
+	{group.ErrTooMany, kerr.PolicyViolation},
 	{group.ErrInconsistentProtocol, kerr.InconsistentGroupProtocol},
 	{group.ErrMemberIDRequired, kerr.MemberIDRequired},
 	{group.ErrUnknownMember, kerr.UnknownMemberID},

@@ -32,6 +32,7 @@ var txnErrors = []errorMapping{
 	{txn.ErrInvalidState, kerr.InvalidTxnState},
 	{txn.ErrNotAdded, kerr.InvalidTxnState},
 	{txn.ErrTooLarge, kerr.InvalidRequest},
+	{txn.ErrTooMany, kerr.PolicyViolation},
 	{partition.ErrTransactionEnded, kerr.InvalidTxnState},
 	{partition.ErrInTransaction, kerr.InvalidTxnState},
 	{partition.ErrNoTransaction, kerr.InvalidTxnState},
