@@ -1,3 +1,9 @@
 package node
 
-func (n *Node) openBridge() error { return nil }
+import "caudal/internal/endpoint/bridge"
+
+func (n *Node) openBridge() error {
+	b := &bridge.Bridge{Gate: n.gate, Budget: n.budget, Version: Version(), Stopping: n.stopping.Load, Logger: n.config.Logger}
+	n.mount(b.Routes())
+	return nil
+}
