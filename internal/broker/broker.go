@@ -71,6 +71,7 @@ func New(o Options) *Broker {
 	b.openTransactions()
 	b.ledger = ledger.Open(o.Cluster, router, o.Logger)
 	b.openAudit(o.Audit)
+	b.meters.groups = o.Groups
 	b.openMeters(o.Units)
 	b.openLogins(o.Login)
 	return b

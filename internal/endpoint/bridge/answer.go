@@ -2,9 +2,11 @@ package bridge
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"net/http"
 
+	"caudal/internal/cluster"
 	"caudal/internal/memory"
 	"caudal/internal/peer"
 	"caudal/internal/record"
@@ -37,12 +39,15 @@ type answer struct {
 	room   int
 	strict int64
 
-	body    bytes.Buffer
-	records int
+	body      bytes.Buffer
+	records   int
+	delivered map[*cluster.Topic]*traffic
 }
 
+type traffic struct{ events, bytes int64 }
+
 func (a *answer) reset() {
-	a.body, a.records = bytes.Buffer{}, 0
+	a.body, a.records, a.delivered = bytes.Buffer{}, 0, map[*cluster.Topic]*traffic{}
 	a.lease.Shrink(0)
 }
 
@@ -63,7 +68,13 @@ func (a *answer) take(in *instance, read *peer.Read, k *cursor) error {
 	if err := read.Events.Fill(data, 0); err != nil {
 		return refuse(http.StatusServiceUnavailable, "The records were removed while they were read. Poll again.")
 	}
-	at, sieve := place{Topic: in.topicName(k), Partition: k.Partition}, read.Sieve()
+	t, err := in.session.Topic(read.Topic)
+	if err != nil {
+		return err
+	}
+	counted := cmp.Or(a.delivered[t], &traffic{})
+	a.delivered[t] = counted
+	at, sieve := place{Topic: t.Name, Partition: k.Partition}, read.Sieve()
 	for batch, err := range record.Split(data) {
 		if err != nil {
 			return err
@@ -80,6 +91,7 @@ func (a *answer) take(in *instance, read *peer.Read, k *cursor) error {
 					return err
 				}
 				k.Ahead = r.Offset + 1 - k.Next
+				counted.events, counted.bytes = counted.events+1, counted.bytes+int64(len(r.Key)+len(r.Value))
 			}
 		}
 		k.Ahead = max(k.Ahead, batch.NextOffset()-k.Next)

@@ -148,7 +148,7 @@ func (in *instance) fetch(out *answer, wait time.Duration) error {
 	if cursors == nil {
 		return in.pause(wait)
 	}
-	in.session.Fetch(in.ctx, f)
+	in.session.Read(in.ctx, f)
 
 	var lost []*cursor
 	var trouble error
@@ -200,6 +200,9 @@ func (in *instance) pause(wait time.Duration) error {
 // has left does the consumer move on. So the loss of this node can repeat an answer, and never skip one.
 func (in *instance) sendRecords(out *answer) {
 	body := out.close()
+	for topic, n := range out.delivered {
+		in.session.CountDelivered(topic, n.events, n.bytes)
+	}
 	in.w.Header().Set("Content-Type", in.Format.mediaType())
 	in.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	in.w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -107,6 +107,9 @@ func (c *call) beginPacking() (*packing, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.session.Admit(c.ctx, t); err != nil {
+		return nil, err
+	}
 	p := &packing{
 		format: formats[at], topic: t, inPath: anyPartition, keyless: c.Gate.Broker.Place(t, nil),
 		now: time.Now().UnixMilli(), open: map[int32]*parcel{},
