@@ -1,5 +1,7 @@
 package broker
 
+import "net/netip"
+
 // AuditKind sorts the audit log's entries.
 type AuditKind string
 
@@ -27,5 +29,19 @@ func (b *Broker) Audit(kind AuditKind, namespace, by, from, what string, details
 func (s *Session) Audit(what string, details ...any) { s.audit(what, details...) }
 
 func (s *Session) audit(what string, details ...any) {
-	s.broker.Audit(AuditChange, s.Namespace(), s.principal.Subject(), s.principal.Host.String(), what, details...)
+	s.broker.Audit(AuditChange, s.Namespace(), s.principal.Subject(), hostText(s.principal.Host), what, details...)
+}
+
+// auditEach records one change for each of the values.
+func (s *Session) auditEach(what, key string, values []string) {
+	for _, value := range values {
+		s.audit(what, key, value)
+	}
+}
+
+func hostText(host netip.Addr) string {
+	if !host.IsValid() {
+		return ""
+	}
+	return host.String()
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -86,6 +87,9 @@ func (cs *claims) serve(ctx context.Context, p peer.Led, call claimCall) (claimR
 		cs.remove(place, call.Rank)
 		return claimReply{}, nil
 	case takeClaim:
+		if err := cs.checkRoom(p.Topic, place, call.Rank); err != nil {
+			return claimReply{}, err
+		}
 		cs.serial++
 		call.Rank.Epoch, call.Rank.Serial = epoch, cs.serial
 	}
@@ -115,6 +119,15 @@ func (cs *claims) serve(ctx context.Context, p peer.Led, call claimCall) (claimR
 	me.holds--
 	leaveUnlessHeld()
 	return reply, err
+}
+
+// checkRoom applies the SKU's limit on readers without an owner level.
+func (cs *claims) checkRoom(t *cluster.Topic, place claimPlace, r rank) error {
+	n := cs.cluster.View().Namespace(t.Namespace)
+	if most := n.Limits().SharedReaders; !r.Owner && most > 0 && len(cs.places[place]) >= most {
+		return fmt.Errorf("%w: the %s SKU allows %d readers without an owner level on a partition in one consumer group", cluster.ErrLimit, n.SKU, most)
+	}
+	return nil
 }
 
 // admit returns the claimant of that rank, or else the owner that keeps it out.

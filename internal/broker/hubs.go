@@ -53,8 +53,8 @@ func (s *Session) CreateHub(ctx context.Context, name string, partitions int32) 
 // MaxMessageSize is the largest message, or batch of them, that a hub takes, as
 // it travels. Kafka's limit counts twelve bytes of framing, so its default gives 1 MiB.
 func MaxMessageSize(t *cluster.Topic) int {
-	const kafkaFraming, azuresLargest = 12, 20 << 20
-	return min(max(t.Config.MaxMessageBytes-kafkaFraming, 1), azuresLargest)
+	const azuresLargest = 20 << 20
+	return min(max(t.Config.MaxMessageBytes-cluster.BatchFraming, 1), azuresLargest)
 }
 
 // turns counts the events without a key. Topics share a counter only by chance.

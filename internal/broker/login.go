@@ -70,5 +70,5 @@ func (b *Broker) LoginOperator(sas string) (*Operator, error) {
 	if _, err := confirmed(confirm, func() (any, error) { return nil, b.authority().CheckOperator(sas, time.Now()) }); err != nil {
 		return nil, err
 	}
-	return &Operator{b}, nil
+	return &Operator{broker: b}, nil
 }

@@ -1,14 +1,25 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"net/netip"
 
+	"caudal/internal/access"
 	"caudal/internal/cluster"
 )
 
 // Operator is what the holder of the operator's key may do. It sees no events.
 // Package cluster documents the methods.
-type Operator struct{ broker *Broker }
+type Operator struct {
+	broker *Broker
+	// subject is empty for the operator's key. For a token it is access.OperatorSubject, a colon and the token's subject.
+	subject string
+	host    netip.Addr
+}
+
+// Subject is the operator as the audit log names it.
+func (o *Operator) Subject() string { return cmp.Or(o.subject, access.OperatorSubject) }
 
 // Status describes the cluster.
 func (o *Operator) Status(ctx context.Context) cluster.Status { return o.broker.cluster.Status(ctx) }
@@ -25,15 +36,19 @@ func (o *Operator) Decommission(ctx context.Context, d cluster.Decommission, dry
 // Rebalance returns leadership to the preferred copies.
 func (o *Operator) Rebalance(ctx context.Context, unpin bool) error {
 	err := o.broker.cluster.Rebalance(ctx, unpin)
-	if err == nil && unpin {
-		o.audit("partitions unpinned")
+	if err == nil {
+		o.audit("leadership rebalanced", "unpin", unpin)
 	}
 	return err
 }
 
 // Recover goes on without majorities that are lost.
 func (o *Operator) Recover(ctx context.Context, r cluster.Recovery) (cluster.Recovered, error) {
-	return o.broker.cluster.Recover(ctx, r)
+	recovered, err := o.broker.cluster.Recover(ctx, r)
+	if err == nil && !r.DryRun {
+		o.audit("cluster recovered", "removed", recovered.Removed, "partitions", len(recovered.Partitions))
+	}
+	return recovered, err
 }
 
 // RenewKey replaces one of the operator's own keys.
@@ -45,6 +60,8 @@ func (o *Operator) RenewKey(ctx context.Context, slot cluster.KeySlot) (*cluster
 	return rule, err
 }
 
-func (o *Operator) audit(what string, details ...any) {
-	o.broker.logger.Info(what, append(details, "by", cluster.OperatorRule.Name)...)
+func (o *Operator) audit(what string, details ...any) { o.auditIn("", what, details...) }
+
+func (o *Operator) auditIn(namespace, what string, details ...any) {
+	o.broker.Audit(AuditChange, namespace, o.Subject(), hostText(o.host), what, details...)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
@@ -37,6 +38,10 @@ func (s *Session) CreateTopic(ctx context.Context, n NewTopic) (*cluster.Topic, 
 		n.Partitions = s.broker.defaultPartitions
 	}
 	t, err := s.changeTopic(nil, n.DryRun, func(dryRun bool) (*cluster.Topic, error) {
+		// The dry run brings the view up to date, and the name may then be another namespace's.
+		if err := s.check(access.CreateTopic, n.Name); err != nil {
+			return nil, err
+		}
 		return s.broker.cluster.CreateTopic(ctx, cluster.NewTopic{
 			Namespace: s.Namespace(), Name: n.Name, Partitions: n.Partitions, Factor: s.broker.capFactor(n.ReplicationFactor),
 			Assignment: n.Assignment, Settings: cluster.SetAll(n.Settings),
@@ -139,7 +144,12 @@ func (s *Session) DeleteRecords(ctx context.Context, topic string, index int32, 
 	if !t.Config.Delete {
 		return 0, ErrKeepsRecords
 	}
-	return s.broker.trim.CallWithin(ctx, s.reach, t, index, before)
+	start, err := s.broker.trim.CallWithin(ctx, s.reach, t, index, before)
+	// Kafka Streams trims its repartition topics twice a minute, which would crowd out all else.
+	if err == nil && !strings.HasSuffix(t.Name, "-repartition") {
+		s.audit("events deleted", "topic", t.Name, "partition", index, "before", start)
+	}
+	return start, err
 }
 
 func trim(ctx context.Context, p peer.Led, before record.Offset) (record.Offset, error) {

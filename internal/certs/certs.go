@@ -5,9 +5,10 @@ package certs
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -23,41 +24,34 @@ type Identity struct {
 	// a local one, which covers every host of the node.
 	Name string
 
-	trusted *x509.Certificate
-	current func() (*tls.Certificate, error)
+	// Reloaded, unless nil, is told when supplied files have changed: nil if they are in use,
+	// or else why the former certificate still is. Set it before the first handshake.
+	Reloaded func(error)
+
+	authority *tls.Certificate // nil for a supplied certificate
+	current   func() (*tls.Certificate, error)
 }
 
-// Load reads a supplied certificate chain and its key from PEM files.
-func Load(certFile, keyFile string) (*Identity, error) {
-	pair, err := loadPair(certFile, keyFile)
-	if err != nil {
-		return nil, fmt.Errorf("load certificate %s with key %s: %w", certFile, keyFile, err)
-	}
-	if time.Now().After(pair.Leaf.NotAfter) {
-		return nil, fmt.Errorf("certificate %s expired on %s", certFile, pair.Leaf.NotAfter.Format(time.DateOnly))
-	}
-	absolute, err := filepath.Abs(certFile)
+// ParsePair reads a certificate chain that has not expired, and its key, from PEM.
+func ParsePair(chain, key []byte) (*tls.Certificate, error) {
+	pair, err := tls.X509KeyPair(chain, key)
 	if err != nil {
 		return nil, err
 	}
-	return &Identity{
-		CAFile:  absolute,
-		Name:    firstName(pair.Leaf),
-		trusted: pair.Leaf,
-		current: func() (*tls.Certificate, error) { return &pair, nil },
-	}, nil
+	if time.Now().After(pair.Leaf.NotAfter) {
+		return nil, fmt.Errorf("the certificate expired on %s", pair.Leaf.NotAfter.Format(time.DateOnly))
+	}
+	return &pair, nil
 }
 
-func loadPair(certFile, keyFile string) (tls.Certificate, error) {
-	chain, err := ReadPEM(certFile)
-	if err != nil {
-		return tls.Certificate{}, err
+// ParseLeaf returns the first certificate of a chain.
+func ParseLeaf(chain []byte) (*x509.Certificate, error) {
+	for block, rest := pem.Decode(chain); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			return x509.ParseCertificate(block.Bytes)
+		}
 	}
-	key, err := ReadPEM(keyFile)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	return tls.X509KeyPair(chain, key)
+	return nil, errors.New("there is no PEM certificate")
 }
 
 // ReadPEM reads a file that a person has saved. A byte order mark would hide its first block.
@@ -66,7 +60,12 @@ func ReadPEM(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return PlainPEM(data)
+}
+
+// PlainPEM is ReadPEM for a file's content.
+func PlainPEM(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return data, err
 }
 
@@ -97,6 +96,10 @@ func (i *Identity) Server() *tls.Config {
 // Client returns a new configuration that trusts this identity alone.
 func (i *Identity) Client() *tls.Config {
 	roots := x509.NewCertPool()
-	roots.AddCert(i.trusted)
+	if i.authority != nil {
+		roots.AddCert(i.authority.Leaf)
+	} else if pair, err := i.current(); err == nil {
+		roots.AddCert(pair.Leaf)
+	}
 	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: i.Name}
 }

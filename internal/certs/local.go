@@ -53,7 +53,7 @@ func Local(disk vfs.FS, dir string, hosts []string) (*Identity, error) {
 			return nil, err
 		}
 	}
-	return &Identity{CAFile: filepath.Join(dir, publicFile), trusted: authority.Leaf, current: l.current}, nil
+	return &Identity{CAFile: filepath.Join(dir, publicFile), authority: authority, current: l.current}, nil
 }
 
 func (l *local) fits(leaf *x509.Certificate) bool {

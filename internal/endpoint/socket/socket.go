@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pires/go-proxyproto"
+
 	"caudal/internal/memory"
 )
 
@@ -29,6 +31,8 @@ type Conn struct {
 	net.Conn          // the socket
 	Stream   net.Conn // where requests and replies flow: the socket, or TLS over this Conn
 	Secure   bool
+	// accepted is the socket or, from a balancer, what follows the PROXY header on it.
+	accepted net.Conn
 
 	readingAhead bool
 	ahead        []byte // pooled
@@ -39,13 +43,37 @@ type Conn struct {
 }
 
 // New takes a nil config for a plain connection.
-func New(socket net.Conn, config *tls.Config) *Conn {
-	stopPacing(socket)
-	t := &Conn{Conn: socket, Stream: socket, Secure: config != nil}
+func New(accepted net.Conn, config *tls.Config) *Conn {
+	t := &Conn{Conn: accepted, Stream: accepted, Secure: config != nil, accepted: accepted}
+	if proxied, ok := accepted.(*proxyproto.Conn); ok {
+		t.Conn = proxied.Raw() // sendfile needs the socket itself
+	}
+	stopPacing(t.Conn)
 	if t.Secure {
 		t.Stream = tls.Server(t, config)
 	}
 	return t
+}
+
+// RemoteAddr is the client's address, also behind a balancer.
+func (t *Conn) RemoteAddr() net.Addr { return t.accepted.RemoteAddr() }
+
+// TLSState finishes the handshake, and returns its outcome. It is nil without TLS or if the
+// handshake has failed, which the next read of Stream reports.
+func (t *Conn) TLSState() *tls.ConnectionState {
+	secure, ok := t.Stream.(*tls.Conn)
+	if !ok || secure.Handshake() != nil {
+		return nil
+	}
+	return new(secure.ConnectionState())
+}
+
+// StateOf is TLSState for what Gathering has returned, and nil for any other connection.
+func StateOf(conn net.Conn) *tls.ConnectionState {
+	if g, ok := conn.(gathering); ok {
+		return g.beneath.TLSState()
+	}
+	return nil
 }
 
 // ReadAhead is on while a large request arrives.
@@ -55,10 +83,10 @@ func (t *Conn) ReadAhead(on bool) { t.readingAhead = on }
 func (t *Conn) Read(p []byte) (int, error) {
 	if len(t.unread) == 0 {
 		if !t.readingAhead {
-			return t.Conn.Read(p)
+			return t.accepted.Read(p)
 		}
 		t.ahead = memory.Get(GatherBytes)
-		n, err := t.Conn.Read(t.ahead)
+		n, err := t.accepted.Read(t.ahead)
 		if n == 0 {
 			return 0, err
 		}
