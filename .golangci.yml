@@ -88,6 +88,9 @@ linters:
         broker:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker}/**"]
           deny: [{ pkg: caudal/internal/broker, desc: *down }]
+        audit:
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit}/**"]
+          deny: [{ pkg: caudal/internal/audit, desc: *down }]
         quota:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,quota}/**"]
           deny: [{ pkg: caudal/internal/quota, desc: *down }]
@@ -98,23 +101,23 @@ linters:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,access,coordinator}/**"]
           deny: [{ pkg: caudal/internal/coordinator, desc: *down }]
         peer:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,access,coordinator,peer}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer}/**"]
           deny: [{ pkg: caudal/internal/peer, desc: *down }]
         cluster:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,access,coordinator,peer,cluster}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer,cluster}/**"]
           deny: [{ pkg: caudal/internal/cluster, desc: *down }]
         partition:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,access,coordinator,peer,cluster,partition}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer,cluster,partition}/**"]
           deny: [{ pkg: caudal/internal/partition, desc: *down }]
         replica:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,access,coordinator,peer,cluster,partition,replica}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer,cluster,partition,replica}/**"]
           deny: [{ pkg: caudal/internal/replica, desc: *down }]
         storage:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,access,coordinator,peer,cluster,partition,replica,certs,storage}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer,cluster,partition,replica,certs,storage}/**"]
           deny: [{ pkg: caudal/internal/storage, desc: *down }]
         event:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,event}/**"]
           deny: [{ pkg: caudal/internal/event, desc: *down }]
         record:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,access,coordinator,peer,cluster,partition,replica,certs,storage,event,record}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer,cluster,partition,replica,certs,storage,event,record}/**"]
           deny: [{ pkg: caudal/internal/record, desc: *down }]

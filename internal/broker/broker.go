@@ -43,6 +43,7 @@ type Broker struct {
 	groups            groupMethods
 	transactions      transactions
 	ledger            *ledger.Ledger
+	tenants           tenants
 	logins            logins
 	meters            meters
 	auditor           auditor
@@ -74,11 +75,13 @@ func New(o Options) *Broker {
 	b.meters.groups = o.Groups
 	b.openMeters(o.Units)
 	b.openLogins(o.Login)
+	b.openTenants()
 	return b
 }
 
 // Close stops the broker's own work. Call it once no session is in use.
 func (b *Broker) Close() {
+	b.closeTenants()
 	b.closeLogins()
 	b.closeMeters()
 	b.closeAudit()

@@ -45,7 +45,7 @@ var failures = []struct {
 	{http.StatusMethodNotAllowed, "method_not_allowed", []error{ErrMethod}},
 	{http.StatusConflict, "exists", []error{cluster.ErrExists, cluster.ErrTopicExists}},
 	{http.StatusConflict, "conflict", []error{cluster.ErrConflict, group.ErrNotEmpty}},
-	{http.StatusConflict, "limit_reached", []error{cluster.ErrLimit}},
+	{http.StatusConflict, "limit_reached", []error{cluster.ErrLimit, group.ErrTooMany}},
 	{http.StatusConflict, "unsafe", []error{cluster.ErrNodeNeeded, cluster.ErrUnsafe}},
 	{http.StatusRequestEntityTooLarge, "too_large", []error{ErrTooLarge, event.ErrTooLarge, broker.ErrBatchTooLarge, ledger.ErrTooLarge}},
 	{http.StatusTooManyRequests, "throttled", []error{quota.ErrThrottled}},
