@@ -1,3 +1,12 @@
 package node
 
-func (n *Node) openSchemas() error { return nil }
+import (
+	"caudal/internal/endpoint/registry"
+	"caudal/internal/service/schema"
+)
+
+func (n *Node) openSchemas() error {
+	n.schemas = schema.Open(n.broker)
+	n.mount((&registry.Server{Gate: n.gate, Schemas: n.schemas, Budget: n.budget, Logger: n.config.Logger}).Routes())
+	return nil
+}
