@@ -1,42 +1,55 @@
 package broker
 
-import "net/netip"
+import (
+	"context"
+	"net/netip"
+
+	"caudal/internal/access"
+	"caudal/internal/audit"
+)
 
 // AuditKind sorts the audit log's entries.
-type AuditKind string
+type AuditKind = audit.Kind
 
 // The kinds.
 const (
-	AuditChange   AuditKind = "change"
-	AuditRefusal  AuditKind = "refusal"
-	AuditThrottle AuditKind = "throttle"
+	AuditChange   = audit.Change
+	AuditRefusal  = audit.Refusal
+	AuditThrottle = audit.Throttle
 )
 
-// AuditOptions configure the audit log.
-type AuditOptions struct{}
+// AuditOptions bound the audit log.
+type AuditOptions = audit.Options
 
-type auditor struct{}
-
-func (b *Broker) openAudit(AuditOptions) {}
-func (b *Broker) closeAudit()            {}
-
-// Audit records an event. The namespace is empty for one that concerns none. details are keys and values, as in slog.
+// Audit records an event, and waits for the log only if that is a change. The namespace is
+// empty for an event that concerns none. details are keys and values, as in slog.
 func (b *Broker) Audit(kind AuditKind, namespace, by, from, what string, details ...any) {
-	b.logger.Info(what, append(details, "namespace", namespace, "by", by)...)
+	b.auditor.Record(audit.Event{Kind: kind, Namespace: namespace, Principal: by, Address: from, What: what, Details: details})
+	if kind == AuditChange {
+		b.auditor.Flush()
+	}
 }
 
 // Audit records a change that the session has made.
 func (s *Session) Audit(what string, details ...any) { s.audit(what, details...) }
 
 func (s *Session) audit(what string, details ...any) {
-	s.broker.Audit(AuditChange, s.Namespace(), s.principal.Subject(), hostText(s.principal.Host), what, details...)
+	s.recordChange(what, details...)
+	s.broker.auditor.Flush()
 }
 
-// auditEach records one change for each of the values.
+// auditEach records one change for each of the values, and waits for them together.
 func (s *Session) auditEach(what, key string, values []string) {
 	for _, value := range values {
-		s.audit(what, key, value)
+		s.recordChange(what, key, value)
 	}
+	s.broker.auditor.Flush()
+}
+
+func (s *Session) recordChange(what string, details ...any) {
+	s.broker.auditor.Record(audit.Event{
+		Kind: AuditChange, Namespace: s.Namespace(), Principal: s.principal.Subject(), Address: hostText(s.principal.Host), What: what, Details: details,
+	})
 }
 
 func hostText(host netip.Addr) string {
@@ -44,4 +57,19 @@ func hostText(host netip.Addr) string {
 		return ""
 	}
 	return host.String()
+}
+
+// SearchAudit searches the entries of the session's namespace.
+func (s *Session) SearchAudit(ctx context.Context, q audit.Query) (audit.Page, error) {
+	n, _, err := s.ownNamespace(access.ReadAudit)
+	if err != nil {
+		return audit.Page{}, err
+	}
+	q.Owner = n.ID
+	return s.broker.auditor.Search(ctx, q)
+}
+
+// SearchAudit searches the entries of every namespace, deleted ones too, and those of the cluster.
+func (o *Operator) SearchAudit(ctx context.Context, q audit.Query) (audit.Page, error) {
+	return o.broker.auditor.Search(ctx, q)
 }

@@ -8,6 +8,7 @@ package broker
 import (
 	"log/slog"
 
+	"caudal/internal/audit"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
 	"caudal/internal/coordinator/ledger"
@@ -46,7 +47,7 @@ type Broker struct {
 	tenants           tenants
 	logins            logins
 	meters            meters
-	auditor           auditor
+	auditor           *audit.Log
 	topicChecks       []TopicCheck
 	batchCheck        BatchCheck
 	quotas            quotas
@@ -71,7 +72,7 @@ func New(o Options) *Broker {
 	b.registerHubCalls()
 	b.openTransactions()
 	b.ledger = ledger.Open(o.Cluster, router, o.Logger)
-	b.openAudit(o.Audit)
+	b.auditor = audit.Open(o.Cluster, router, o.Audit, o.Logger)
 	b.meters.groups = o.Groups
 	b.openMeters(o.Units)
 	b.openLogins(o.Login)
@@ -84,7 +85,7 @@ func (b *Broker) Close() {
 	b.closeTenants()
 	b.closeLogins()
 	b.closeMeters()
-	b.closeAudit()
+	b.auditor.Close()
 	b.ledger.Close()
 	b.closeTransactions()
 }

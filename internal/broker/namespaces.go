@@ -22,6 +22,12 @@ func (o *Operator) Namespaces() []*cluster.Namespace {
 
 // CreateNamespace makes a namespace with a root rule.
 func (o *Operator) CreateNamespace(ctx context.Context, n cluster.Namespace) (*cluster.Namespace, error) {
+	if err := o.broker.cluster.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if err := o.broker.vacate(ctx, strings.ToLower(n.Name)); err != nil {
+		return nil, err
+	}
 	created, err := o.broker.cluster.CreateNamespace(ctx, n)
 	if err == nil {
 		o.auditIn(created.Name, "namespace created", differences(new(cluster.Namespace), created)...)
@@ -39,6 +45,8 @@ func (o *Operator) DeleteNamespace(ctx context.Context, name string) error {
 		return err
 	}
 	o.auditIn(n.Name, "namespace deleted")
+	// The namespace is gone either way, and the controller finishes what fails here.
+	_ = o.broker.vacate(ctx, n.Name)
 	return nil
 }
 

@@ -120,10 +120,14 @@ func (s *Session) BytesHere(p cluster.Placement) (int64, bool) {
 	return local.Bytes(), true
 }
 
-// Disk describes where this node keeps its copies.
+// Disk describes where this node keeps its copies. The free bytes would tell what others
+// store, so they are -1 for any namespace but the default one.
 func (s *Session) Disk() (folder string, freeBytes int64, err error) {
 	if err := s.authorize(access.DescribeCluster, ""); err != nil {
 		return "", 0, err
 	}
-	return s.broker.cluster.Disk()
+	if folder, freeBytes, err = s.broker.cluster.Disk(); s.Namespace() != cluster.DefaultNamespace {
+		freeBytes = -1
+	}
+	return folder, freeBytes, err
 }

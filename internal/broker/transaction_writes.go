@@ -75,6 +75,9 @@ func (s *Session) checkWrite(w *Write, denied error) (err error) {
 	if err := checkBatch(w.Append.Batch, &w.topic.Config); err != nil {
 		return err
 	}
+	if err := s.broker.checkStorage(w.topic); err != nil {
+		return err
+	}
 	return s.broker.checkSchema(w.topic, w.Append.Batch)
 }
 

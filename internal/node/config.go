@@ -44,7 +44,11 @@ type Config struct {
 	Listeners []Listener
 	// TLSCert and TLSKey are PEM files on the real disk. Without them the node
 	// keeps its own certificate authority in DataDir.
-	TLSCert, TLSKey   string
+	TLSCert, TLSKey string
+	// TLSClientCA, if set, is a PEM file of the authorities whose client certificates are verified.
+	TLSClientCA string
+	// TrustedProxies may tell a client's address in a PROXY header.
+	TrustedProxies    []netip.Prefix
 	DefaultPartitions int32
 	Memory            int64
 	// OffsetRetention is how long a group's offsets outlast their use, 7 days unless set.

@@ -10,7 +10,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"slices"
 	"sync"
@@ -26,11 +25,12 @@ var errStopping = errors.New("the node is shutting down")
 
 // Node is a running node. Its methods are safe for concurrent use.
 type Node struct {
-	config   Config
-	ports    []port
-	identity *certs.Identity
-	cluster  *cluster.Cluster
-	broker   *broker.Broker
+	config            Config
+	ports             []port
+	identity          *certs.Identity
+	clientAuthorities *certs.ClientAuthorities // or nil
+	cluster           *cluster.Cluster
+	broker            *broker.Broker
 	services
 
 	infoMu   sync.Mutex // one writer of node.json at a time
@@ -62,24 +62,6 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) loadIdentity() (err error) {
-	c := n.config
-	if c.TLSCert == "" {
-		n.identity, err = certs.Local(c.FS, n.tlsFolder(), n.ownHosts())
-		return err
-	}
-	if n.identity, err = certs.Load(c.TLSCert, c.TLSKey); err != nil {
-		return err
-	}
-	for _, p := range n.ports {
-		if p.TLS && p.Protocol != Cluster && !n.identity.Covers(p.AdvertisedHost) {
-			c.Logger.Warn("the certificate does not cover the advertised host, so clients will reject it; set advertise",
-				"listener", p.Name, "host", p.AdvertisedHost, "certificate", c.TLSCert)
-		}
-	}
-	return nil
-}
-
 // openBroker opens what stands between the cluster and the endpoints.
 func (n *Node) openBroker() error {
 	c := n.config
@@ -109,9 +91,6 @@ func (n *Node) notReady() error {
 	}
 	return cmp.Or(n.Err(), n.cluster.Ready())
 }
-
-// ClientTLS returns a new TLS configuration that trusts this node.
-func (n *Node) ClientTLS() *tls.Config { return n.identity.Client() }
 
 // Close answers the requests in flight, stops the node and unlocks its folder.
 // Further calls return the first one's result.

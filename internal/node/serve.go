@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"sync"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"caudal/internal/endpoint/admin"
 	"caudal/internal/endpoint/amqp"
 	"caudal/internal/endpoint/kafka"
+	"caudal/internal/endpoint/socket"
 )
 
 // drainTimeout is how long an endpoint's clients get to take their last
@@ -34,25 +34,23 @@ func (n *Node) serve() error {
 	n.drainOnClose(map[string]shutdown{HTTP: httpServer.Shutdown, Health: probes.Shutdown})
 	n.drainOnClose(map[string]shutdown{Kafka: kafkaServer.Shutdown, AMQP: amqpServer.Shutdown})
 
+	hosted := n.identity.Hosting(n.namespaceCertificate)
 	for _, p := range n.ports {
 		if p.Protocol == Cluster {
 			continue
 		}
-		var secure *tls.Config
-		if p.TLS {
-			secure = n.identity.Server()
-		}
+		l, secure := socket.BehindProxies(p.socket, c.TrustedProxies), n.serverTLS(p, hosted)
 		serving.Go(func() {
 			var err error
 			switch p.Protocol {
 			case HTTP:
-				err = httpServer.Serve(p.socket, secure)
+				err = httpServer.Serve(l, secure)
 			case Health:
-				err = probes.Serve(p.socket, secure)
+				err = probes.Serve(l, secure)
 			case AMQP:
-				err = amqpServer.Serve(p.socket, secure, n.otherPorts(p.TLS))
+				err = amqpServer.Serve(l, secure, n.otherPorts(p.TLS))
 			default:
-				err = kafkaServer.Serve(p.socket, kafka.Listener{
+				err = kafkaServer.Serve(l, kafka.Listener{
 					Name: p.Name, Host: p.AdvertisedHost, Port: p.AdvertisedPort, TLS: secure, SingleEndpoint: p.SingleEndpoint,
 				})
 			}

@@ -54,10 +54,6 @@ func NewServer(o Options) *Server {
 // Serve accepts connections, over TLS unless secure is nil. After Shutdown it closes l and returns nil.
 func (s *Server) Serve(l net.Listener, secure *tls.Config, ports Ports) error {
 	defer context.AfterFunc(s.ctx, func() { _ = l.Close() })()
-	if secure != nil {
-		secure = secure.Clone()
-		secure.DynamicRecordSizingDisabled = true
-	}
 	for {
 		accepted, err := l.Accept()
 		switch {

@@ -30,6 +30,30 @@ func (l *Listener) shows(node int32) int32 {
 	return node
 }
 
+// followHost keeps a client that came by a namespace's host on that host, whose name may be all that
+// its firewall and its trust store allow. Nodes that share one host are told apart by their ports.
+// For any others the name may lead to any node, so it is a single endpoint.
+func (c *client) followHost() {
+	state := c.transport.TLSState()
+	if state == nil || c.server.broker.NamespaceAt(state.ServerName) == nil {
+		return
+	}
+	l := &c.listener
+	l.standsFor, l.Host = l.Host, cluster.PlainHost(state.ServerName)
+	l.SingleEndpoint = l.SingleEndpoint || slices.ContainsFunc(c.server.broker.Nodes(), func(node cluster.Node) bool {
+		at, ok := node.Listeners[l.Name]
+		return ok && at.Host != l.standsFor
+	})
+}
+
+// addressOf returns where the listener's clients reach another node, if they can.
+func (l *Listener) addressOf(node cluster.Node) (at cluster.Endpoint, ok bool) {
+	if at, ok = node.Listeners[l.Name]; at.Host == l.standsFor {
+		at.Host = l.Host
+	}
+	return at, ok
+}
+
 // brokers lists the live nodes that have the listener by which the client came.
 func (c *client) brokers() brokers {
 	self := kmsg.MetadataResponseBroker{NodeID: c.brokerID(), Host: c.listener.Host, Port: int32(c.listener.Port)}
@@ -46,7 +70,7 @@ func (c *client) brokers() brokers {
 	for _, node := range nodes {
 		if node.ID == self.NodeID {
 			self.Rack = nullIfEmpty(node.Rack)
-		} else if at, ok := node.Listeners[c.listener.Name]; ok {
+		} else if at, ok := c.listener.addressOf(node); ok {
 			all = append(all, kmsg.MetadataResponseBroker{NodeID: node.ID, Host: at.Host, Port: at.Port, Rack: nullIfEmpty(node.Rack)})
 		}
 	}

@@ -33,13 +33,13 @@ func describeCluster(_ context.Context, c *client, req *kmsg.DescribeClusterRequ
 		return resp
 	}
 	reachable := c.brokers()
-	resp.ClusterID, resp.ControllerID = c.server.broker.ClusterID(), c.controller(reachable)
+	resp.ClusterID, resp.ControllerID = c.session.ClusterID(), c.controller(reachable)
 	for _, b := range reachable {
 		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
 	}
 	if req.IncludeFencedBrokers && !c.listener.SingleEndpoint {
 		for _, node := range c.server.broker.Nodes() {
-			if at, ok := node.Listeners[c.listener.Name]; ok && reachable.find(node.ID) == nil {
+			if at, ok := c.listener.addressOf(node); ok && reachable.find(node.ID) == nil {
 				resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
 					NodeID: node.ID, Host: at.Host, Port: at.Port, Rack: nullIfEmpty(node.Rack), IsFenced: true,
 				})

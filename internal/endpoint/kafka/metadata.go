@@ -22,7 +22,7 @@ import (
 func metadata(ctx context.Context, c *client, req *kmsg.MetadataRequest) kmsg.Response {
 	resp := kmsg.NewPtrMetadataResponse()
 	resp.Brokers = c.brokers()
-	resp.ClusterID, resp.ControllerID = new(c.server.broker.ClusterID()), c.controller(resp.Brokers)
+	resp.ClusterID, resp.ControllerID = new(c.session.ClusterID()), c.controller(resp.Brokers)
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = c.session.Operations(cluster.ClusterResource, "")
 	}

@@ -42,6 +42,9 @@ type Listener struct {
 	// SingleEndpoint says that Host and Port lead to any of the nodes. Clients
 	// then see one broker, and this node forwards what it does not lead.
 	SingleEndpoint bool
+
+	// standsFor is the nodes' own host, where Host is a namespace's in its place.
+	standsFor string
 }
 
 // Server serves any number of listeners until Shutdown.
@@ -85,11 +88,6 @@ func NewServer(o Options) *Server {
 // Serve accepts connections until Shutdown, then closes l and returns nil.
 func (s *Server) Serve(l net.Listener, listener Listener) error {
 	defer context.AfterFunc(s.ctx, func() { _ = l.Close() })()
-	if listener.TLS != nil {
-		// Small first records help a browser to start drawing. Here they only cost.
-		listener.TLS = listener.TLS.Clone()
-		listener.TLS.DynamicRecordSizingDisabled = true
-	}
 	for {
 		socket, err := l.Accept()
 		switch {
@@ -117,6 +115,7 @@ func (s *Server) admit(socket net.Conn, listener Listener) {
 	c := newClient(s, socket, listener)
 	s.clients[c] = struct{}{}
 	s.serving.Go(func() {
+		c.followHost()
 		c.serve()
 		s.mu.Lock()
 		defer s.mu.Unlock()
