@@ -4,6 +4,7 @@ package harness
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -11,8 +12,12 @@ import (
 )
 
 // Build compiles the caudal command into dir, with further flags for `go build`, and returns its path. The working
-// directory must be inside the source tree.
+// directory must be inside the source tree. Without flags, it takes the binary that CAUDAL_TEST_BINARY names, if
+// any, which spares a run of many suites a link for each.
 func Build(dir string, flags ...string) (string, error) {
+	if built := os.Getenv("CAUDAL_TEST_BINARY"); built != "" && len(flags) == 0 {
+		return built, nil
+	}
 	root, err := Root()
 	if err != nil {
 		return "", err
