@@ -41,6 +41,9 @@ func (s *Session) produce(ref TopicRef, index int32, a *partition.Append, check 
 		err = s.admit(topic)
 	}
 	if err == nil {
+		err = s.broker.checkStorage(topic)
+	}
+	if err == nil {
 		err = check(a.Batch, &topic.Config)
 	}
 	if err == nil {

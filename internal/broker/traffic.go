@@ -150,10 +150,13 @@ func (b *Broker) AppendSeconds(n *cluster.Namespace) prometheus.Histogram {
 // RequestSeconds has a histogram for each kind of Kafka request, by its name.
 func (b *Broker) RequestSeconds() *prometheus.HistogramVec { return b.meters.requestSeconds }
 
-// SurveyGroups gives the groups of one partition of cluster.GroupsTopic, which this node must lead.
-func (b *Broker) SurveyGroups(ctx context.Context, shard int32, namespace string) ([]group.Survey, error) {
-	return b.meters.groups.Survey(ctx, shard, namespace)
+// SurveyGroups is group.Service.Survey.
+func (b *Broker) SurveyGroups(namespace string) []group.Survey {
+	return b.meters.groups.Survey(namespace)
 }
+
+// Connections is how many a namespace has open on this node.
+func (b *Broker) Connections(n *cluster.Namespace) int64 { return b.meters.tenant(n).connections() }
 
 // CountCaptured adds what capture has archived to a topic's figures.
 func (b *Broker) CountCaptured(namespace, topic string, events, bytes int64) {

@@ -1,3 +1,23 @@
 package node
 
-func (n *Node) openMetrics() error { return nil }
+import (
+	"caudal/internal/endpoint/metrics"
+	"caudal/internal/endpoint/web"
+	"caudal/internal/service/monitor"
+	"caudal/internal/service/usage"
+)
+
+func (n *Node) openMetrics() error {
+	c := n.config
+	recorder := usage.Open(usage.Options{
+		Cluster: n.cluster, Ledger: n.broker.Ledger(), Prices: c.Units.Prices, Currency: c.Units.Currency, Logger: c.Logger,
+	})
+	n.monitor = monitor.Open(monitor.Options{Broker: n.broker, Captures: n.capture.Statuses, Usage: recorder})
+	n.onClose(func() error {
+		n.monitor.Close()
+		recorder.Close()
+		return nil
+	})
+	n.mount(web.Routes{metrics.Pattern: metrics.New(metrics.Options{Gate: n.gate, Monitor: n.monitor, Version: Version(), Logger: c.Logger})})
+	return nil
+}
