@@ -1,15 +1,17 @@
 // Package access decides who a client is and what it may do.
 //
 // A credential is a connection string or a shared access signature (SAS token),
-// in the forms of Azure Event Hubs, or a SCRAM user's password. Authority turns
-// one into a Principal, and Check is the one place where a rule's rights and the
-// ACLs are compared with what an operation needs. No error quotes a secret.
+// in the forms of Azure Event Hubs, a SCRAM user's password, an OAuth token or a
+// client certificate. Authority turns one into a Principal of one namespace, and
+// Check is the one place where IP rules, a rule's rights, roles and ACLs are
+// compared with what an operation needs. No error quotes a secret.
 package access
 
 import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"caudal/internal/cluster"
@@ -49,18 +51,27 @@ type Principal struct {
 	Namespace string
 	Name      string     // of its rule or user, or AnonymousName
 	Topic     string     // unless empty, the only topic that it may touch
-	Expires   time.Time  // zero unless it showed a token
+	Group     string     // unless empty, the Event Hubs consumer group through which it reads
+	Expires   time.Time  // zero unless it showed a token or a certificate
 	Host      netip.Addr // where it connects from
 
-	subject   string              // see Subject
-	rule      *cluster.Rule       // as it was at login
-	user      *cluster.Credential // likewise
-	trustedIn *cluster.Namespace  // see Trusted
-	dev       bool                // admitted by --dev
+	subject  string              // see Subject
+	in       *cluster.Namespace  // as it was at login
+	rule     *cluster.Rule       // likewise
+	user     *cluster.Credential // likewise
+	identity *identity
+	keyed    bool // admitted by a key, or by a token that one signed
+	trusted  bool // see Trusted
+	dev      bool // admitted by --dev
+
+	known *atomic.Pointer[standing] // shared with its copies
 }
 
-// Subject is the principal as an ACL names it.
+// Subject is the principal as an ACL or the audit log names it.
 func (p *Principal) Subject() string { return p.subject }
+
+// In is the principal's namespace, as it was at login.
+func (p *Principal) In() *cluster.Namespace { return p.in }
 
 // refusal is why a principal may not do something.
 type refusal uint8
@@ -68,26 +79,37 @@ type refusal uint8
 const (
 	notRefused refusal = iota
 	revoked
+	wrongAddress
+	keysOff
 	needsKey
 	lacksRight
+	lacksRole
 	outOfReach
 	deniedByACL
 	lacksACL
 )
 
+const keysAreOff = "the namespace has turned its access keys off"
+
 // Check reports a kind of ErrDenied unless p may do op on the resource.
 //
 // A user may do what an ACL allows and none denies. A rule may do what its rights
-// cover and, unless it has Manage, no ACL denies. All of that is as it is in view,
-// so a change reaches open connections at once. A new key or password does not.
+// cover and, unless it has Manage, no ACL denies, and so it is with a role. All of that
+// is as it is in view, so a change reaches open connections at once. A new key or password does not.
 func Check(view *cluster.View, p *Principal, op Operation, resource string) error {
 	need := &requirements[op]
 	switch p.refusal(view, op, resource) {
 	case revoked:
-		return fmt.Errorf("%w: the credential has expired, or its rule or user is gone", need.denial())
+		return fmt.Errorf("%w: the credential has expired, or its rule, user or namespace is gone", need.denial())
+	case wrongAddress:
+		return fmt.Errorf("%w: the IP rules do not admit %s", need.denial(), p.Host)
+	case keysOff:
+		return fmt.Errorf("%w: %s", need.denial(), keysAreOff)
+	case lacksRole:
+		return fmt.Errorf("%w: no role of %.300q covers this", need.denial(), p.subject)
 	case needsKey:
 		if op == ManageRules {
-			return fmt.Errorf("%w: access rules need a real key, even with --dev", need.denial())
+			return fmt.Errorf("%w: access rules, roles and IP rules need a real key or an owner's role, even with --dev", need.denial())
 		}
 		return fmt.Errorf("%w: users and ACLs are changed only with a real key or password, even with --dev", need.denial())
 	case lacksRight:
@@ -109,51 +131,37 @@ func Allows(view *cluster.View, p *Principal, op Operation, resource string) boo
 }
 
 func (p *Principal) refusal(view *cluster.View, op Operation, resource string) refusal {
-	if p.user != nil {
-		return p.refusalOfUser(view, op, resource)
-	}
-	need, rights := &requirements[op], p.rights(view)
+	need, now := &requirements[op], p.standing(view)
 	switch {
-	case rights == 0:
+	case now.barred != notRefused:
+		return now.barred
+	case !p.Expires.IsZero() && !time.Now().Before(p.Expires):
 		return revoked
+	case p.user != nil:
+		return p.refusalOfUser(view, op, resource)
+	case p.identity != nil:
+		return p.refusalOfRoles(view, now.roles, op, resource)
 	case p.dev && (op == ManageRules || op == ManageUsers):
 		// Keys, users and ACLs outlive --dev, so whoever can reach such a node must not get any.
 		return needsKey
-	case rights&need.oneOf == 0:
+	case now.rights&need.oneOf == 0:
 		return lacksRight
-	case p.Topic != "" && (need.reach == wholeNamespace || need.reach == itsTopic && resource != p.Topic):
+	case !need.within(p.Topic, resource):
 		return outOfReach
-	case rights&Manage == 0 && op != NewProducer && p.verdict(view, need.kind, resource).Denied.Has(need.action):
+	case now.rights&Manage == 0 && p.denied(view, op, resource):
 		// Manage can make itself another key, so a deny could not hold it.
 		return deniedByACL
 	}
 	return notRefused
 }
 
-func (p *Principal) rights(view *cluster.View) Right {
-	switch {
-	case !p.Expires.IsZero() && !time.Now().Before(p.Expires):
-		return 0
-	case p.dev:
-		return anyRight
-	case p.trustedIn != nil:
-		if now := view.Namespace(p.Namespace); now != nil && now.ID == p.trustedIn.ID {
-			return anyRight
-		}
-		return 0
-	case p.rule == nil:
-		return 0
-	}
-	if now := view.Rule(p.rule.Namespace, p.rule.Topic, p.rule.Name); now != nil && now.ID == p.rule.ID {
-		return now.Rights
-	}
-	return 0
+// denied reports whether an ACL takes away what a right or a role gives.
+func (p *Principal) denied(view *cluster.View, op Operation, resource string) bool {
+	need := &requirements[op]
+	return op != NewProducer && p.verdict(view, need.kind, resource).Denied.Has(need.action)
 }
 
 func (p *Principal) refusalOfUser(view *cluster.View, op Operation, resource string) refusal {
-	if !p.userExists(view) {
-		return revoked
-	}
 	if op == ManageRules {
 		return needsKey
 	}
@@ -167,11 +175,6 @@ func (p *Principal) refusalOfUser(view *cluster.View, op Operation, resource str
 		return deniedByACL
 	}
 	return lacksACL
-}
-
-func (p *Principal) userExists(view *cluster.View) bool {
-	now := view.Credential(p.user.CredentialKey)
-	return now != nil && now.ID == p.user.ID
 }
 
 func (p *Principal) verdict(view *cluster.View, kind cluster.ResourceKind, name string) cluster.Verdict {

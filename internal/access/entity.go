@@ -20,13 +20,13 @@ func EntityAt(path string) Entity {
 	return Entity{topic, below}
 }
 
-// ParseAudience reads the URI that a token is signed or presented for.
-func ParseAudience(text string) (Entity, error) {
+// ParseAddress reads a URI, such as the one that a token is signed or presented for.
+func ParseAddress(text string) (host string, _ Entity, _ error) {
 	uri, err := parseURI(text)
 	if err != nil || uri.Host == "" {
-		return Entity{}, errors.New("it is not a URI")
+		return "", Entity{}, errors.New("it is not a URI")
 	}
-	return EntityAt(uri.Path), nil
+	return uri.Hostname(), EntityAt(uri.Path), nil
 }
 
 // Path is the inverse of EntityAt.

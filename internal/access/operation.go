@@ -119,6 +119,11 @@ var requirements = [Operations]requirement{
 	ManageSchemas:  {Manage, wholeNamespace, cluster.ACLAlterConfigs, onCluster, 0},
 }
 
+// within reports whether the operation is open to a principal that is confined to a topic, or to none.
+func (r *requirement) within(topic, resource string) bool {
+	return topic == "" || r.reach == anyScope || r.reach == itsTopic && resource == topic
+}
+
 func (r *requirement) denial() error {
 	switch r.kind {
 	case onTopic:

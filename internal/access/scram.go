@@ -13,10 +13,7 @@ import (
 	"caudal/internal/cluster"
 )
 
-var (
-	errWrongPassword = fmt.Errorf("%w: no user has this name and password", ErrBadCredential)
-	errScramMessage  = fmt.Errorf("%w: the client's first message is not SCRAM without channel binding, for its own user", ErrBadCredential)
-)
+var errScramMessage = fmt.Errorf("%w: the client's first message is not SCRAM without channel binding, for its own user", ErrBadCredential)
 
 var hashes = [...]scram.HashGeneratorFcn{cluster.ScramSHA256: scram.SHA256, cluster.ScramSHA512: scram.SHA512}
 
@@ -58,6 +55,8 @@ func (p Password) Credential(namespace, user string) (cluster.Credential, error)
 type Scram struct {
 	// Challenge is the server's first message.
 	Challenge string
+	// Account is whose password the client claims to know.
+	Account cluster.CredentialKey
 
 	first        string // the client's
 	credential   *cluster.Credential
@@ -68,14 +67,9 @@ type Scram struct {
 func (a Authority) BeginScram(m cluster.Mechanism, first string) (*Scram, error) {
 	s := &Scram{first: first}
 	server, err := hashes[m].NewServer(func(name string) (scram.StoredCredentials, error) {
-		key := cluster.CredentialKey{Namespace: cluster.DefaultNamespace, User: name, Mechanism: m}
-		if namespace, user, prefixed := strings.Cut(name, "/"); prefixed {
-			key.Namespace, key.User = namespace, user
-		}
-		c := decoy(a.View, key) // for a known user too, so that both take as long
-		if known := a.View.Credential(key); known != nil {
-			c = known
-		}
+		key := a.Account(name)
+		s.Account, key.Mechanism = key, m
+		c := a.credentialOrDecoy(key)
 		s.credential = c
 		return scram.StoredCredentials{
 			KeyFactors: scram.KeyFactors{Salt: string(c.Salt), Iters: int(c.Iterations)}, StoredKey: c.StoredKey, ServerKey: c.ServerKey,
@@ -102,9 +96,13 @@ func (a Authority) FinishScram(s *Scram, final string) (_ Principal, verifier st
 	}
 	c := s.credential
 	if now := a.View.Credential(c.CredentialKey); !proven || now == nil || !bytes.Equal(now.StoredKey, c.StoredKey) {
-		return Principal{}, "", errWrongPassword
+		return Principal{}, "", a.refuseUser(s.Account)
 	}
-	return Principal{Namespace: c.Namespace, Name: c.User, subject: cluster.UserPrefix + c.User, user: c}, verifier, nil
+	p, err := a.admitUser(c)
+	if err != nil {
+		verifier = ""
+	}
+	return p, verifier, err
 }
 
 // verifyWithRepeatedNonce is for librdkafka before 2.6.1, which puts its own nonce in

@@ -35,6 +35,7 @@ type token struct {
 	sr, se    string
 	signature []byte
 	keyName   string
+	host      string
 	scope     Entity
 	expires   time.Time
 }
@@ -74,7 +75,7 @@ func parseToken(text string) (token, error) {
 	}
 	uri, err := url.QueryUnescape(t.sr)
 	if err == nil {
-		t.scope, err = ParseAudience(uri)
+		t.host, t.scope, err = ParseAddress(uri)
 	}
 	if err != nil {
 		return token{}, errors.New("the token's sr is not a URI")

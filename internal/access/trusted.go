@@ -1,11 +1,15 @@
 package access
 
-import "caudal/internal/cluster"
+import (
+	"sync/atomic"
+
+	"caudal/internal/cluster"
+)
 
 // OperatorSubject is the operator, as the audit log names it.
 const OperatorSubject = "Operator"
 
-// Trusted returns a principal with every right for as long as the namespace lasts.
+// Trusted returns a principal with every right for as long as the namespace lasts, from any address.
 func Trusted(n *cluster.Namespace, subject string) Principal {
-	return Principal{Namespace: n.Name, Name: subject, subject: subject, trustedIn: n}
+	return Principal{Namespace: n.Name, Name: subject, subject: subject, in: n, trusted: true, known: new(atomic.Pointer[standing])}
 }

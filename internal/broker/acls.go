@@ -98,10 +98,12 @@ func (s *Session) DeleteACLs(ctx context.Context, filters []ACLFilter) ([]Delete
 // auditACLs logs a change unless it failed, and returns its outcome for each ACL.
 func (s *Session) auditACLs(what string, acls []cluster.ACL, err error) []error {
 	outcomes := make([]error, len(acls))
+	texts := make([]string, len(acls))
 	for i, a := range acls {
-		if outcomes[i] = err; err == nil {
-			s.audit(what, "acl", a.String())
-		}
+		outcomes[i], texts[i] = err, a.String()
+	}
+	if err == nil {
+		s.auditEach(what, "acl", texts)
 	}
 	return outcomes
 }

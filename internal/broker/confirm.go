@@ -99,7 +99,8 @@ func (s *Session) confirm() error {
 	return round.err
 }
 
-// confirmed believes a lookup's refusal only once the view is known to be up to date.
+// confirmed believes a lookup's refusal only once the view is known to be up to date,
+// and then audits a denial.
 func confirmed[T any](confirm func() error, lookup func() (T, error)) (T, error) {
 	found, err := lookup()
 	if err == nil {
@@ -108,5 +109,6 @@ func confirmed[T any](confirm func() error, lookup func() (T, error)) (T, error)
 	if err := confirm(); err != nil {
 		return found, err
 	}
-	return lookup()
+	found, err = lookup()
+	return found, audited(err)
 }

@@ -1,74 +1,168 @@
 package broker
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"caudal/internal/access"
+	"caudal/internal/access/oidc"
 	"caudal/internal/cluster"
+	"caudal/internal/quota"
 )
 
 // LoginOptions configure the ways in.
-type LoginOptions struct{}
-
-type logins struct{}
-
-func (b *Broker) openLogins(LoginOptions) {}
-func (b *Broker) closeLogins()            {}
-
-// Anonymous admits a client without a credential, which only Dev does. This and
-// the other ways in fail with access.ErrBadCredential.
-func (b *Broker) Anonymous() (*Session, error) { return b.session(b.authority().Anonymous()) }
-
-// Login admits a client by its connection string. It and LoginToken may also
-// fail with ErrUnconfirmed.
-func (b *Broker) Login(connectionString string) (*Session, error) {
-	return b.admit(func() (access.Principal, error) { return b.authority().Login(connectionString, time.Now()) })
+type LoginOptions struct {
+	// Issuers have passed oidc.CheckIssuers.
+	Issuers []oidc.Issuer
+	// Failures is how many logins may fail at once from one address, access.DefaultFailures unless set.
+	Failures int
 }
 
-// LoginToken admits a client by a SAS token, until that expires.
-func (b *Broker) LoginToken(sas string) (*Session, error) {
-	return b.admit(func() (access.Principal, error) { return b.authority().LoginToken(sas, time.Now()) })
+type logins struct {
+	issuers  []oidc.Issuer
+	verifier *oidc.Verifier
+	failures *access.Failures
 }
 
-// admit does not refuse a key that another node has only just made.
-func (b *Broker) admit(login func() (access.Principal, error)) (*Session, error) {
-	return b.session(confirmed(func() error { return b.confirmer.confirm().err }, login))
-}
-
-func (b *Broker) authority() access.Authority {
-	return access.Authority{View: b.cluster.View(), Dev: b.dev}
-}
-
-func (b *Broker) session(principal access.Principal, err error) (*Session, error) {
-	if err != nil {
-		return nil, err
+func (b *Broker) openLogins(o LoginOptions) {
+	warn := func(issuer string, err error) {
+		b.logger.Warn("cannot fetch an issuer's keys", "issuer", issuer, "error", err)
 	}
-	return &Session{broker: b, principal: principal}, nil
+	b.logins = logins{o.Issuers, oidc.NewVerifier(o.Issuers, warn), access.NewFailures(o.Failures)}
 }
 
-// LoginEntity admits a client by a SAS token, for one entity and no other use.
-func (b *Broker) LoginEntity(sas string, entity access.Entity) (*Session, error) {
-	return b.admit(func() (access.Principal, error) { return b.authority().LoginEntity(sas, entity, time.Now()) })
+func (b *Broker) closeLogins() { b.logins.verifier.Close() }
+
+// AdmitsAnonymous reports whether a client may come without a credential.
+func (b *Broker) AdmitsAnonymous() bool { return b.dev }
+
+// Passing reports whether a login that has failed may succeed as it is, later.
+func Passing(err error) bool {
+	return errors.Is(err, ErrUnconfirmed) || errors.Is(err, oidc.ErrUnavailable) || errors.Is(err, quota.ErrThrottled)
 }
 
-// LoginKey admits a client by the name and a key of one of a namespace's rules.
-func (b *Broker) LoginKey(name, key string) (*Session, error) {
-	return b.admit(func() (access.Principal, error) { return b.authority().LoginKey(name, key, "") })
+// Login admits a client of a namespace. Without a credential it goes by its certificate, or is
+// anonymous. This and the other ways in audit a refusal, which is access.ErrBadCredential,
+// access.ErrDenied for a client without a role, or Passing.
+func (d Door) Login(c access.Credential) (*Session, error) {
+	session, _, err := d.admit(c, true, false)
+	return session, err
 }
 
-// Unproven reports whether only Dev admitted the client, which then knows no secret.
-func (s *Session) Unproven() bool { return s.principal.Unproven() }
+// Operator admits the operator, also while the metadata has no leader.
+func (d Door) Operator(c access.Credential) (*Operator, error) {
+	_, operator, err := d.admit(c, false, true)
+	return operator, err
+}
 
-// LoginOperator admits the operator by a SAS token, also while the metadata has no leader.
-func (b *Broker) LoginOperator(sas string) (*Operator, error) {
-	confirm := func() error {
-		if b.Controller() == cluster.NoNode {
-			return nil
+// Either admits one or the other.
+func (d Door) Either(c access.Credential) (*Session, *Operator, error) { return d.admit(c, true, true) }
+
+func (d Door) admit(c access.Credential, tenants, operators bool) (*Session, *Operator, error) {
+	b := d.broker
+	var claims *oidc.Claims
+	if c.Token != "" && !access.IsSAS(c.Token) {
+		var err error
+		if claims, err = b.logins.verifier.Verify(c.Token); Passing(err) {
+			return nil, nil, d.Refuse(err)
+		} else if err != nil {
+			return nil, nil, d.Refuse(fmt.Errorf("%w: %w", access.ErrBadCredential, err))
 		}
-		return b.confirmer.confirm().err
 	}
-	if _, err := confirmed(confirm, func() (any, error) { return nil, b.authority().CheckOperator(sas, time.Now()) }); err != nil {
-		return nil, err
+	try := func() (session *Session, operator *Operator, err error) {
+		if operators {
+			if operator, err = d.operator(c, claims); !tenants || !errors.Is(err, access.ErrNotOperator) {
+				return nil, operator, err
+			}
+		}
+		principal, err := d.principal(c, claims)
+		if err != nil {
+			return nil, nil, err
+		}
+		return &Session{broker: b, principal: principal}, nil, nil
 	}
-	return &Operator{broker: b}, nil
+
+	before := b.cluster.View().Version()
+	session, operator, err := try()
+	if !tenants && c == (access.Credential{}) {
+		return nil, nil, d.audit(err) // Nothing was tried out.
+	}
+	// Another node may have only just made the key or the role.
+	if err != nil && !Passing(err) && !errors.Is(err, access.ErrNoCredential) && b.logins.failures.Wait(d.at.From, time.Now()) == 0 &&
+		(tenants || b.Controller() != cluster.NoNode) {
+		if err := b.confirmer.confirm().err; err != nil {
+			return nil, nil, err
+		}
+		if b.cluster.View().Version() != before {
+			session, operator, err = try()
+		}
+	}
+	if err != nil {
+		return nil, nil, d.Refuse(err)
+	}
+	return session, operator, nil
+}
+
+func (d Door) operator(c access.Credential, claims *oidc.Claims) (*Operator, error) {
+	operator := &Operator{broker: d.broker, host: d.at.From}
+	switch {
+	case claims == nil:
+		if err := d.authority().CheckOperator(c, time.Now()); err != nil {
+			return nil, err
+		}
+	case claims.Operator():
+		operator.subject = access.OperatorSubject + ":" + claims.Issuer.Name + ":" + claims.Subject
+	default:
+		return nil, &access.Refusal{Err: access.ErrNotOperator, Subject: claims.Issuer.Name + ":" + claims.Subject}
+	}
+	return operator, nil
+}
+
+func (d Door) principal(c access.Credential, claims *oidc.Claims) (access.Principal, error) {
+	a, now := d.authority(), time.Now()
+	switch {
+	case claims != nil:
+		return a.LoginClaims(claims)
+	case c.Token != "" && d.entity != nil:
+		return a.LoginEntity(c.Token, *d.entity, now)
+	case c.Token != "":
+		return a.LoginToken(c.Token, now)
+	case c.User == access.ConnectionStringUser:
+		return a.Login(c.Password, now)
+	case c.User == "" && d.Certified():
+		return a.LoginCertificate(now)
+	case c.User == "":
+		return a.Anonymous()
+	}
+	p, notKey := a.LoginKey(c.User, c.Password, "")
+	if !errors.Is(notKey, access.ErrWrongKey) {
+		return p, notKey
+	}
+	p, err := d.guess(a.Account(c.User), func() (access.Principal, error) { return a.LoginPassword(c.User, c.Password) })
+	if asUser, refused := errors.AsType[*access.Refusal](err); refused {
+		// The audit log hears of whichever name exists.
+		if asUser.Subject == "" {
+			errors.As(notKey, &asUser)
+		}
+		asUser.Err, err = errWrongLogin, asUser
+	}
+	return p, err
+}
+
+var errWrongLogin = fmt.Errorf("%w: no access rule or user has this name and secret, for this host and from this address", access.ErrBadCredential)
+
+// guess tries a password, unless too many wrong ones have come. A key is too long to guess, and a password may not be.
+func (d Door) guess(account cluster.CredentialKey, try func() (access.Principal, error)) (access.Principal, error) {
+	failures := d.broker.logins.failures
+	if wait := failures.WaitToGuess(d.at.From, account, time.Now()); wait > 0 {
+		return access.Principal{}, tooManyFailures(wait)
+	}
+	p, err := try()
+	failures.Guessed(d.at.From, account, err == nil, time.Now())
+	return p, err
+}
+
+func tooManyFailures(wait time.Duration) error {
+	return quota.Throttled{Reason: "too many logins have failed from this address", Wait: wait}
 }

@@ -131,7 +131,7 @@ func manageRules(ctx context.Context, s *broker.Session, on string) error {
 func TestRights(t *testing.T) {
 	b, root := openBroker(t, true)
 	createTopics(t, root, "orders", "refunds")
-	sessions := map[string]*broker.Session{"dev": must(b.Anonymous())(t)}
+	sessions := map[string]*broker.Session{"dev": must(b.Door("", nil).Login(access.Credential{}))(t)}
 	for name, right := range map[string]access.Right{"send": access.Send, "listen": access.Listen, "manage": access.Manage} {
 		sessions[name] = login(t, b, must(root.PutRule(t.Context(), "", name, right))(t), "")
 		sessions[name+"@"] = login(t, b, must(root.PutRule(t.Context(), "orders", name, right))(t), "orders")
@@ -193,7 +193,7 @@ func TestChangesToARuleAndItsOpenSessions(t *testing.T) {
 
 	renewed := must(root.RenewKey(ctx, "orders", "till", cluster.PrimaryKey))(t)
 	expect("after its key is renewed", true, true)
-	if _, err := b.Login(connectionString(rule, "orders")); !errors.Is(err, access.ErrBadCredential) {
+	if _, err := b.Door("", nil).Login(access.Credential{User: access.ConnectionStringUser, Password: connectionString(rule, "orders")}); !errors.Is(err, access.ErrBadCredential) {
 		t.Errorf("a new login with the old key: %v", err)
 	}
 	if renewed.Keys[cluster.SecondaryKey] != rule.Keys[cluster.SecondaryKey] {

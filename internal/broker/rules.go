@@ -48,6 +48,19 @@ func (s *Session) RenewKey(ctx context.Context, topic, name string, slot cluster
 	return rule, err
 }
 
+// SetKey is RenewKey with a key that the caller has made.
+func (s *Session) SetKey(ctx context.Context, topic, name string, slot cluster.KeySlot, secret string) (*cluster.Rule, error) {
+	key, err := s.ruleKey(topic, name)
+	if err != nil {
+		return nil, err
+	}
+	rule, err := s.broker.cluster.SetKey(ctx, key, slot, secret)
+	if err == nil {
+		s.audit("access key set", "rule", name, "topic", topic, "primary", slot == cluster.PrimaryKey)
+	}
+	return rule, err
+}
+
 // DeleteRule removes a rule. Its open sessions lose their rights at once.
 func (s *Session) DeleteRule(ctx context.Context, topic, name string) error {
 	key, err := s.ruleKey(topic, name)

@@ -1,8 +1,8 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
-	"net/netip"
 	"sync/atomic"
 
 	"caudal/internal/access"
@@ -18,7 +18,8 @@ import (
 type Session struct {
 	broker    *Broker
 	principal access.Principal
-	service   bool // see ServiceSession
+	publisher string // see Through
+	service   bool   // see ServiceSession
 	meter     sessionMeter
 	reach     peer.Reach
 	producer  peer.Producer
@@ -32,13 +33,6 @@ type TopicRef = peer.TopicRef
 // then fails with replica.ErrNotLeader. It must come before any other use.
 func (s *Session) StayHere() { s.reach = peer.HereOnly }
 
-// From gives the client's address and port, for the ACLs that name a host. It must
-// come before any other use.
-func (s *Session) From(address string) {
-	remote, _ := netip.ParseAddrPort(address) // What is not IP is no host that an ACL can name.
-	s.principal.Host = remote.Addr().Unmap().WithZone("")
-}
-
 // Namespace is the one namespace that the session sees.
 func (s *Session) Namespace() string { return s.principal.Namespace }
 
@@ -47,6 +41,14 @@ func (s *Session) Namespace() string { return s.principal.Namespace }
 func (s *Session) May(op access.Operation, resource string) bool {
 	return access.Allows(s.broker.cluster.View(), &s.principal, op, resource)
 }
+
+// Refusal says why May would report false. It audits nothing.
+func (s *Session) Refusal(op access.Operation, resource string) error {
+	return access.Check(s.broker.cluster.View(), &s.principal, op, resource)
+}
+
+// Subject is who has logged in, as the audit log names them.
+func (s *Session) Subject() string { return s.principal.Subject() }
 
 // Operations has a bit for each of Kafka's ACL operations that the session may do on
 // a topic, on a group or, with "", on the cluster.
@@ -74,7 +76,10 @@ func (s *Session) viewFor(op access.Operation, resource string) (*cluster.View, 
 }
 
 func (s *Session) check(op access.Operation, resource string) error {
-	return access.Check(s.broker.cluster.View(), &s.principal, op, resource)
+	if err := s.Refusal(op, resource); err != nil {
+		return &denial{err, s, resource}
+	}
+	return nil
 }
 
 func (s *Session) authorize(op access.Operation, resource string) error {
@@ -85,6 +90,17 @@ func (s *Session) authorize(op access.Operation, resource string) error {
 // topic finds a topic for op.
 func (s *Session) topic(op access.Operation, ref TopicRef) (*cluster.Topic, error) {
 	return confirmed(s.confirm, func() (*cluster.Topic, error) { return s.knownTopic(op, ref) })
+}
+
+// listedTopic is topic for a listing, which leaves out in silence what the session may not see.
+func (s *Session) listedTopic(ref TopicRef) (*cluster.Topic, error) {
+	return confirmed(s.confirm, func() (*cluster.Topic, error) {
+		t, err := s.knownTopic(access.DescribeTopic, ref)
+		if d, denied := errors.AsType[*denial](err); denied {
+			err = d.error
+		}
+		return t, err
+	})
 }
 
 // topicWith finds a topic that has a partition of that index.
@@ -122,10 +138,13 @@ func (s *Session) knownTopic(op access.Operation, ref TopicRef) (*cluster.Topic,
 	return s.ifEnabled(op, t)
 }
 
-// ifEnabled applies the topic's status, which does not stop the node's own services.
+// ifEnabled applies the topic's status, which does not stop the node's own services, and its revoked publishers.
 func (s *Session) ifEnabled(op access.Operation, t *cluster.Topic) (*cluster.Topic, error) {
 	if !s.service && (op == access.Produce && t.Config.SendDisabled || op == access.Consume && t.Config.ReceiveDisabled) {
-		return nil, fmt.Errorf("%w: its status is %s", access.ErrTopicDenied, t.Overrides["status"])
+		return nil, &denial{fmt.Errorf("%w: its status is %s", access.ErrTopicDenied, t.Overrides["status"]), s, t.Name}
+	}
+	if op == access.Produce && s.publisher != "" && t.Revokes(s.publisher) {
+		return nil, &denial{fmt.Errorf("%w: the publisher %.300q is revoked", access.ErrTopicDenied, s.publisher), s, t.Name}
 	}
 	return t, nil
 }

@@ -49,7 +49,7 @@ func connectionString(rule *cluster.Rule, entity string) string {
 
 func login(t testing.TB, b *broker.Broker, rule *cluster.Rule, entity string) *broker.Session {
 	t.Helper()
-	return must(b.Login(connectionString(rule, entity)))(t)
+	return must(b.Door("", nil).Login(access.Credential{User: access.ConnectionStringUser, Password: connectionString(rule, entity)}))(t)
 }
 
 func createTopics(t testing.TB, s *broker.Session, names ...string) {
@@ -135,7 +135,7 @@ func TestADescriptionFollowsThePartitions(t *testing.T) {
 
 func TestInternalTopicsAreOutOfReach(t *testing.T) {
 	n := clustertest.Open(t, vfs.NewMem())
-	s := must(broker.New(broker.Options{Cluster: n.Cluster, Dev: true, Logger: clustertest.Logger}).Anonymous())(t)
+	s := must(broker.New(broker.Options{Cluster: n.Cluster, Dev: true, Logger: clustertest.Logger}).Door("", nil).Login(access.Credential{}))(t)
 	internal := n.View().Topic("", cluster.GroupsTopic)
 	if _, err := s.DeleteTopic(t.Context(), broker.TopicRef{ID: internal.ID}); !errors.Is(err, cluster.ErrUnknownTopicID) {
 		t.Errorf("by id: %v", err)

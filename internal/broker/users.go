@@ -15,33 +15,40 @@ var ErrAlteredTwice = errors.New("a credential cannot be changed twice at once")
 // ScramLogin is a login that has had its first step.
 type ScramLogin struct {
 	*access.Scram
-	broker *Broker
-	doubt  error // why the view may have been behind
+	door  Door
+	doubt error // why the view may have been behind
 }
 
 // BeginScram takes a client's first message. Unlike the other ways in, it always
 // brings the view up to date first: to do so only for a stranger would show who is one.
-func (b *Broker) BeginScram(m cluster.Mechanism, first string) (*ScramLogin, error) {
+func (d Door) BeginScram(m cluster.Mechanism, first string) (*ScramLogin, error) {
+	b := d.broker
 	doubt := fmt.Errorf("%w: %w", ErrUnconfirmed, cluster.ErrNoController)
 	if b.Controller() != cluster.NoNode {
 		doubt = b.confirmer.confirm().err
 	}
-	scram, err := b.authority().BeginScram(m, first)
+	scram, err := d.authority().BeginScram(m, first)
 	if err != nil {
-		return nil, err
+		return nil, d.Refuse(err)
 	}
-	return &ScramLogin{scram, b, doubt}, nil
+	return &ScramLogin{scram, d, doubt}, nil
 }
 
 // Finish takes the client's proof and returns the server's. It fails with
-// access.ErrBadCredential or ErrUnconfirmed.
+// access.ErrBadCredential or with an error that is Passing.
 func (l *ScramLogin) Finish(final string) (_ *Session, verifier string, _ error) {
-	principal, verifier, err := l.broker.authority().FinishScram(l.Scram, final)
-	if err != nil && l.doubt != nil {
-		err = l.doubt
+	d := l.door
+	principal, err := d.guess(l.Account, func() (p access.Principal, err error) {
+		p, verifier, err = d.authority().FinishScram(l.Scram, final)
+		return p, err
+	})
+	switch {
+	case err == nil:
+		return &Session{broker: d.broker, principal: principal}, verifier, nil
+	case l.doubt != nil:
+		return nil, "", l.doubt
 	}
-	session, err := l.broker.session(principal, err)
-	return session, verifier, err
+	return nil, "", d.Refuse(err)
 }
 
 // UserCredential is what may be known of a user's password.

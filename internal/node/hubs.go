@@ -30,10 +30,7 @@ func (n *Node) createHubs(ctx context.Context) error {
 }
 
 func (n *Node) createHub(ctx context.Context, hub Hub) error {
-	root, err := n.broker.LoginKey(n.broker.RootKey())
-	if err != nil {
-		return err
-	}
+	root := n.broker.ServiceSession(n.cluster.View().Namespace(cluster.DefaultNamespace), "hubs")
 	name := root.Spelling(hub.Name)
 	t, err := root.Topic(broker.TopicRef{Name: name})
 	if errors.Is(err, cluster.ErrUnknownTopic) {
@@ -64,12 +61,11 @@ func (n *Node) otherPorts(tls bool) amqp.Ports {
 
 // hubRoutes are the paths of Event Hubs on the HTTP ports.
 func (n *Node) hubRoutes(amqpServer *amqp.Server) map[string]http.Handler {
-	own := n.gate.Own
-	webSocket := amqpServer.WebSocket(own)
+	webSocket := amqpServer.WebSocket(n.gate.Own)
 	// The .NET SDK adds the slash.
 	routes := map[string]http.Handler{"GET " + amqp.WebSocketPath: webSocket, "GET " + amqp.WebSocketPath + "/{$}": webSocket}
 	for _, pattern := range send.Patterns {
-		routes[pattern] = &send.Handler{Broker: n.broker, Budget: amqpServer.Budget, Own: own, Logger: n.config.Logger}
+		routes[pattern] = &send.Handler{Broker: n.broker, Budget: amqpServer.Budget, Gate: n.gate, Logger: n.config.Logger}
 	}
 	return routes
 }

@@ -30,7 +30,7 @@ type address struct {
 func parseAddress(text string, reads bool) (a address, err error) {
 	a = address{entity: access.EntityAt(text), partition: anyPartition}
 	if strings.Contains(text, "://") {
-		if a.entity, err = access.ParseAudience(text); err != nil {
+		if _, a.entity, err = access.ParseAddress(text); err != nil {
 			return a, errNoEntity
 		}
 	}

@@ -3,46 +3,68 @@ package amqp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
+	"caudal/internal/endpoint/socket"
 )
 
 // grants are a connection's credentials. They outlast its sessions: the Go SDK
 // begins and ends one for each token.
 type grants struct {
-	plain *broker.Session // from SASL, before any link
+	door  broker.Door     // set before any link
+	plain *broker.Session // from SASL, likewise
 	// tokens is by audience, a path in lower case. It is nil until the client has
 	// tried one, after which the client is no longer taken for anonymous.
-	tokens map[string]string
+	tokens map[string]grant
+	// bound is the namespace of the first login, and so of all.
+	bound atomic.Pointer[cluster.Namespace]
 }
+
+// grant is a token, and the host of the audience that it was put for.
+type grant struct{ token, host string }
 
 type login func() (*broker.Session, error)
 
-// vet refuses a login that the connection's origin does not deserve, and gives any other the client's address.
-func (c *conn) vet(s *broker.Session, err error) (*broker.Session, error) {
-	if err == nil && c.origin == needsSecret && s.Unproven() {
-		return nil, fmt.Errorf("%w: a web page of another origin needs a real key", access.ErrBadCredential)
+func (c *conn) arrival() broker.Door {
+	if ws, ok := c.socket.(webSocket); ok {
+		return ws.door
 	}
-	if err == nil {
-		s.From(c.socket.RemoteAddr().String())
-	}
-	return s, err
+	return c.server.Broker.Door(c.socket.RemoteAddr().String(), socket.StateOf(c.socket))
 }
 
-func (c *conn) anonymous() (*broker.Session, error) {
-	if c.origin != trusted {
-		return nil, fmt.Errorf("%w: a WebSocket from another host or origin needs a token", access.ErrBadCredential)
+// logIn also refuses a login that the connection's origin does not deserve.
+func (c *conn) logIn(door broker.Door, credential access.Credential) (*broker.Session, error) {
+	door = door.BoundTo(c.bound.Load())
+	s, err := door.Login(credential)
+	switch {
+	case err != nil:
+		return nil, err
+	case credential == access.Credential{} && (c.origin == needsSecret || c.origin == needsToken && s.Unproven()):
+		return nil, door.Refuse(fmt.Errorf("%w: a WebSocket from another host or origin needs a token", access.ErrBadCredential))
+	case c.origin == needsSecret && s.Unproven():
+		return nil, door.Refuse(fmt.Errorf("%w: a web page of another origin needs a real key", access.ErrBadCredential))
 	}
-	return c.server.Broker.Anonymous()
+	if !c.bound.CompareAndSwap(nil, s.Home()) { // Links log in side by side.
+		if err := door.BoundTo(c.bound.Load()).Agrees(s); err != nil {
+			return nil, err
+		}
+	}
+	c.known.Store(true)
+	return s, nil
 }
 
-func (c *conn) byToken(token string, entity access.Entity) login {
-	return func() (*broker.Session, error) { return c.vet(c.server.Broker.LoginEntity(token, entity)) }
+func (c *conn) byToken(g grant, entity access.Entity) login {
+	return func() (*broker.Session, error) {
+		if g.token == "" {
+			return nil, c.door.Refuse(fmt.Errorf("%w: the token is empty", access.ErrBadCredential))
+		}
+		return c.logIn(c.door.Naming(g.host).For(entity), access.Credential{Token: g.token})
+	}
 }
 
 // logins lists the credentials that may open an entity, the most particular first.
@@ -50,8 +72,8 @@ func (c *conn) logins(entity access.Entity) (logins []login) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for path := strings.ToLower(entity.Path()); ; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
-		if token, ok := c.tokens[path]; ok {
-			logins = append(logins, c.byToken(token, entity))
+		if g, ok := c.tokens[path]; ok {
+			logins = append(logins, c.byToken(g, entity))
 		}
 		if path == "" {
 			break
@@ -61,7 +83,7 @@ func (c *conn) logins(entity access.Entity) (logins []login) {
 	case c.plain != nil:
 		return append(logins, func() (*broker.Session, error) { return c.plain, nil })
 	case c.tokens == nil:
-		return append(logins, c.anonymous)
+		return append(logins, func() (*broker.Session, error) { return c.logIn(c.door, access.Credential{}) })
 	}
 	return logins
 }
@@ -76,7 +98,10 @@ func (c *conn) authorize(ctx context.Context, entity access.Entity, op access.Op
 		}
 		first = cmp.Or(first, err)
 	}
-	return nil, nil, cmp.Or(first, fmt.Errorf("%w: no token has been put for %q", access.ErrBadCredential, entity.Path()))
+	if first == nil {
+		first = c.door.Refuse(fmt.Errorf("%w: no token has been put for %q", access.ErrNoCredential, entity.Path()))
+	}
+	return nil, nil, first
 }
 
 func (c *conn) openHub(ctx context.Context, login login, entity access.Entity, op access.Operation) (*broker.Session, *cluster.Topic, error) {
@@ -84,48 +109,48 @@ func (c *conn) openHub(ctx context.Context, login login, entity access.Entity, o
 	if err != nil {
 		return nil, nil, err
 	}
-	c.known.Store(true)
+	if a, err := parseAddress(entity.Path(), op == access.Consume); err == nil {
+		s = s.Through(a.group, a.publisher)
+	}
 	hub, err := s.Hub(ctx, op, entity.Topic)
 	return s, hub, err
 }
 
 // putToken keeps a token for links to come, and renews the right of those that it covers.
-func (c *conn) putToken(audience access.Entity, token string) error {
+func (c *conn) putToken(audience access.Entity, g grant) error {
 	// A missing hub is left for the attach to tell of, where the Python SDK passes the reason on.
-	_, err := c.byToken(token, audience)()
-	if err == nil {
-		c.known.Store(true)
-	}
-	if errors.Is(err, access.ErrBadCredential) && !strings.Contains(strings.TrimSpace(token), " ") {
-		err = fmt.Errorf("%w: only shared access signatures are taken, and no Microsoft Entra tokens", access.ErrBadCredential)
-	}
+	_, err := c.byToken(g, audience)()
 	path := strings.ToLower(audience.Path())
 	c.mu.Lock()
 	if c.tokens == nil {
-		c.tokens = map[string]string{}
+		c.tokens = map[string]grant{}
 	}
 	_, renewal := c.tokens[path]
 	if err == nil && !renewal && len(c.tokens) >= maxTokens {
 		err = fmt.Errorf("%w: it may hold %d tokens", errLimit, maxTokens)
 	}
 	if err == nil {
-		c.tokens[path] = token
+		c.tokens[path] = g
 	}
 	c.mu.Unlock()
 	if err == nil {
-		c.renew(audience, token)
+		c.renew(audience, g)
 	}
 	return err
 }
 
-func (c *conn) renew(audience access.Entity, token string) {
+func (c *conn) renew(audience access.Entity, g grant) {
 	for _, s := range c.sessions {
 		for _, l := range s.links {
 			if l.done == nil || !audience.Covers(l.address.entity) {
 				continue
 			}
+			auth, err := c.byToken(g, l.address.entity)()
+			if err != nil {
+				continue
+			}
 			// A token without the link's right may be meant for another link.
-			if auth, err := c.byToken(token, l.address.entity)(); err == nil && auth.May(l.operation(), auth.Spelling(l.address.entity.Topic)) {
+			if auth = auth.Through(l.address.group, l.address.publisher); auth.May(l.operation(), auth.Spelling(l.address.entity.Topic)) {
 				l.auth.Store(auth)
 			}
 		}

@@ -57,7 +57,7 @@ func (q *request) authorize(ctx context.Context) (*broker.Session, *cluster.Topi
 	if token.Text() == "" {
 		return c.authorize(ctx, entity, access.DescribeTopic)
 	}
-	return c.openHub(ctx, c.byToken(token.Text(), entity), entity, access.DescribeTopic)
+	return c.openHub(ctx, c.byToken(grant{token: token.Text()}, entity), entity, access.DescribeTopic)
 }
 
 func appendHub(e amqptype.Encoder, hub *cluster.Topic) amqptype.Encoder {

@@ -2,9 +2,9 @@ package amqp
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"caudal/internal/access"
@@ -13,13 +13,11 @@ import (
 	"caudal/internal/event/amqptype"
 )
 
-// connectionStringUser is the SASL PLAIN user whose password is a connection string, as on the Kafka port.
-const connectionStringUser = "$ConnectionString"
-
 // open exchanges protocol headers, SASL if the client wants it, and open frames.
 // The JavaScript SDK uses no SASL when it is given a ready token.
 func (c *conn) open() error {
 	header, err := c.readHeader()
+	c.door = c.arrival() // TLS has shaken hands by now.
 	if err == nil && header != frame.AMQPHeader {
 		// For any other header too: the answer tells the client what is spoken here.
 		c.say(amqptype.Encoder(frame.SASLHeader))
@@ -39,13 +37,16 @@ func (c *conn) open() error {
 	if err := c.expect(frame.CodeOpen); err != nil {
 		return err
 	}
-	if _, err := c.anonymous(); err == nil {
+	peer, err := c.frame.Open()
+	if c.door = c.door.Naming(peer.Hostname); c.origin == trusted && c.server.Broker.AdmitsAnonymous() {
 		c.known.Store(true)
+	}
+	if err == nil && c.plain != nil {
+		err = c.door.Agrees(c.plain)
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	peer, err := c.frame.Open()
 	own := frame.Open{MaxFrameSize: frame.MaxSize, IdleTimeout: idleTimeout}
 	c.out, c.opened = own.Append(c.out, fmt.Sprint("caudal-", c.server.Broker.NodeID()), maxSessions-1, c.ports.properties()), true
 	c.flush()
@@ -84,23 +85,27 @@ func (c *conn) expect(code frame.Code) error {
 	return err
 }
 
-// authenticate takes a credential only with PLAIN. After the other mechanisms
-// the client puts tokens. The .NET SDK knows only MSSBCBS.
+// authenticate takes a credential with PLAIN, or a certificate with EXTERNAL. After the
+// other mechanisms the client puts tokens. The .NET SDK knows only MSSBCBS.
 func (c *conn) authenticate() error {
-	c.say(frame.AppendMechanisms(nil, "MSSBCBS", "PLAIN", "ANONYMOUS"))
+	offered := []string{"MSSBCBS", "PLAIN", "ANONYMOUS"}
+	if c.door.Certified() { // Some clients choose it whenever it is offered.
+		offered = append(offered, "EXTERNAL")
+	}
+	c.say(frame.AppendMechanisms(nil, offered...))
 	err := c.expect(frame.CodeInit)
 	if err != nil {
 		return err
 	}
-	switch mechanism := c.frame.Fields[0].Text(); mechanism {
-	case "MSSBCBS", "ANONYMOUS":
-	case "PLAIN":
+	c.door = c.door.Naming(c.frame.Fields[2].Text())
+	switch mechanism := c.frame.Fields[0].Text(); {
+	case !slices.Contains(offered, mechanism):
+		err = c.door.Refuse(fmt.Errorf("%w: SASL mechanism %.40q is not offered", access.ErrBadCredential, mechanism))
+	case mechanism == "PLAIN":
 		err = c.authenticatePlain()
-	default:
-		err = fmt.Errorf("%w: SASL mechanism %.40q is not offered", access.ErrBadCredential, mechanism)
 	}
 	outcome := uint8(frame.SASLOK)
-	if errors.Is(err, broker.ErrUnconfirmed) {
+	if broker.Passing(err) {
 		outcome = frame.SASLTemporary
 	} else if err != nil {
 		outcome = frame.SASLRefused
@@ -109,7 +114,7 @@ func (c *conn) authenticate() error {
 	return err
 }
 
-// authenticatePlain follows RFC 4616. The user is a rule's name and the password its key, as on Azure.
+// authenticatePlain follows RFC 4616. On Azure the user is a rule's name, and the password its key.
 func (c *conn) authenticatePlain() error {
 	response := c.frame.Fields[1].Bytes()
 	if len(response) == 0 {
@@ -121,14 +126,10 @@ func (c *conn) authenticatePlain() error {
 	}
 	_, credential, _ := bytes.Cut(response, []byte{0})
 	user, password, _ := strings.Cut(string(credential), "\x00")
-	login := func() (*broker.Session, error) { return c.server.Broker.LoginKey(user, password) }
-	if user == connectionStringUser {
-		login = func() (*broker.Session, error) { return c.server.Broker.Login(password) }
+	if user == "" {
+		return c.door.Refuse(fmt.Errorf("%w: PLAIN needs a user", access.ErrBadCredential))
 	}
-	session, err := c.vet(login())
-	if err == nil {
-		c.known.Store(true)
-		c.plain = session
-	}
+	var err error
+	c.plain, err = c.logIn(c.door, access.Credential{User: user, Password: password})
 	return err
 }

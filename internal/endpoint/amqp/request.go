@@ -52,13 +52,13 @@ func (q *request) putToken(context.Context) (amqptype.Encoder, error) {
 	if operation := q.property("operation"); operation != "put-token" {
 		return nil, fmt.Errorf("%w: %s has no operation %.40q", errNotAllowed, cbsNode, operation)
 	}
-	audience, err := access.ParseAudience(q.property("name"))
-	if err != nil || len(audience.Path()) > maxName {
+	host, audience, err := access.ParseAddress(q.property("name"))
+	if err != nil || len(host)+len(audience.Path()) > maxName {
 		return nil, fmt.Errorf("%w: the audience %.100q is not a URI of up to %d bytes", errArgument, q.property("name"), maxName)
 	}
 	// The stated type and expiry do not count: the Python SDK calls a SAS token a JWT.
 	token, _ := event.NextBody(q.Body)
-	return nil, q.link.session.conn.putToken(audience, token.Text())
+	return nil, q.link.session.conn.putToken(audience, grant{token.Text(), host})
 }
 
 // serve replies with the body that handle returns, or with its error.

@@ -2,9 +2,12 @@ package amqp
 
 import (
 	"context"
+	"net"
 	"net/http"
 
 	"github.com/coder/websocket"
+
+	"caudal/internal/broker"
 )
 
 // WebSocketPath is where Azure's SDKs look for AMQP over WebSockets.
@@ -17,8 +20,14 @@ type origin uint8
 const (
 	trusted     origin = iota
 	needsToken         // it may not be anonymous
-	needsSecret        // nor may it use the emulator's well-known key
+	needsSecret        // nor may it use the emulator's well-known key, or the browser's certificate
 )
+
+// webSocket remembers how its HTTP request arrived.
+type webSocket struct {
+	net.Conn
+	door broker.Door
+}
 
 // WebSocket returns the handler for WebSocketPath. own reports why a request
 // cannot be taken to come from the node's own host and origin, or nil.
@@ -48,6 +57,7 @@ func (s *Server) WebSocket(own func(*http.Request) error) http.HandlerFunc {
 		}
 		// CloseNow waits for the library's goroutines.
 		drop := func() error { go ws.CloseNow(); return nil } //nolint:errcheck // the connection is given up
-		s.serve(transport{socket: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), drop: drop, origin: from})
+		stream := webSocket{websocket.NetConn(context.Background(), ws, websocket.MessageBinary), s.Broker.Door(r.RemoteAddr, r.TLS).Naming(r.Host)}
+		s.serve(transport{socket: stream, drop: drop, origin: from})
 	}
 }

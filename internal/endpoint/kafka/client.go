@@ -31,6 +31,7 @@ type client struct {
 	session  *broker.Session // nil until authenticated
 	sasl     saslState
 	login    login
+	expires  time.Time // of the credential; zero if it has no end
 	mute     mute
 
 	transport *socket.Conn
@@ -63,7 +64,7 @@ func newClient(s *Server, accepted net.Conn, listener Listener) *client {
 	c.in = bufio.NewReaderSize(c.transport.Stream, lengthSize+smallRequestBytes)
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	c.quiet.start(s.now())
-	if _, err := s.broker.Anonymous(); err != nil {
+	if !s.broker.AdmitsAnonymous() {
 		c.loggingIn.start(s.now())
 	}
 	return c

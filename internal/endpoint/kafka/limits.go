@@ -13,7 +13,7 @@ const (
 	maxProduceBytes = 100 << 20 // Kafka's socket.request.max.bytes
 	maxListingBytes = 4 << 20   // requests that list a client's partitions
 	maxRequestBytes = 1 << 20   // all others
-	maxLoginBytes   = smallRequestBytes
+	maxLoginBytes   = 16 << 10  // before authentication; it has room for oidc.MaxToken
 
 	// maxMembershipBytes leaves room for member ids around the most that a group may store.
 	maxMembershipBytes = group.MaxGroupBytes + maxRequestBytes

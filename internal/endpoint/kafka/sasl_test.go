@@ -83,7 +83,7 @@ func TestSASLOutOfOrder(t *testing.T) {
 	c := dial(t, n.addr)
 	refusal := handshake(c, "GSSAPI")
 	wantCode(t, refusal.ErrorCode, kerr.UnsupportedSaslMechanism)
-	wantValues(t, refusal.SupportedMechanisms, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+	wantValues(t, refusal.SupportedMechanisms, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 	c.wantClosed()
 
 	c = dial(t, n.addr)

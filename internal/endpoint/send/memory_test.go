@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"caudal/internal/endpoint/web"
 	"caudal/internal/memory"
 )
 
@@ -29,15 +30,15 @@ func TestBatchesStayChargedAfterTheirSenderLeaves(t *testing.T) {
 		defer other.Shrink(0)
 		return other.GrowIfSpare(50)
 	}
-	f := newFlight(budget)
-	if err := f.lease.Grow(t.Context(), 10); err != nil {
+	f := web.NewFlight(budget)
+	if err := f.Lease.Grow(t.Context(), 10); err != nil {
 		t.Fatal(err)
 	}
-	f.add(nil)
-	f.add(nil)
+	f.Add(nil)
+	f.Add(nil)
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := f.wait(gone); !errors.Is(err, context.Canceled) {
+	if err := f.Wait(gone); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	f.Done()

@@ -5,6 +5,7 @@ import (
 
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
+	"caudal/internal/endpoint/web"
 	"caudal/internal/event"
 )
 
@@ -60,10 +61,10 @@ func (p *packing) add(e *sent) error {
 }
 
 // publish starts to append the batches.
-func (p *packing) publish(session *broker.Session, f *flight) error {
+func (p *packing) publish(session *broker.Session, f *web.Flight) error {
 	p.published = true
 	for index, batcher := range p.batches {
-		a := f.add(batcher.Batch())
+		a := f.Add(batcher.Batch())
 		if err := session.Publish(broker.TopicRef{ID: p.hub.ID}, index, a); err != nil {
 			f.Done()
 			return err

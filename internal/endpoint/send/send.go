@@ -18,6 +18,7 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
+	"caudal/internal/endpoint/web"
 	"caudal/internal/event"
 	"caudal/internal/memory"
 )
@@ -42,62 +43,56 @@ var Patterns = []string{
 type Handler struct {
 	Broker *broker.Broker
 	Budget *memory.Budget
-	// Own reports why a request may not be anonymous, or nil.
-	Own    func(*http.Request) error
+	Gate   *web.Gate
 	Logger *slog.Logger
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
-	f := newFlight(h.Budget)
+	f := web.NewFlight(h.Budget)
 	err := h.send(ctx, r, f)
-	if err = cmp.Or(err, f.wait(ctx)); err != nil {
+	if err = cmp.Or(err, f.Wait(ctx)); err != nil {
 		h.fail(w, r, err)
 		return
 	}
 	w.WriteHeader(http.StatusCreated)
 }
 
-func (h *Handler) login(r *http.Request) (session *broker.Session, err error) {
-	token := r.Header.Get("Authorization")
-	switch {
-	case token == "":
-		session, err = h.Broker.Anonymous()
-	case strings.Count(r.URL.Path, "/") != strings.Count(r.URL.EscapedPath(), "/"):
+func (h *Handler) login(r *http.Request) (*broker.Session, error) {
+	if strings.Count(r.URL.Path, "/") != strings.Count(r.URL.EscapedPath(), "/") && r.Header.Get("Authorization") != "" {
 		// A token for the publisher "a" must not open one that is named "a/b".
-		err = fmt.Errorf("%w: a name in the path has a slash", errRequest)
-	default:
-		session, err = h.Broker.LoginEntity(token, access.EntityAt(r.URL.Path))
+		return nil, fmt.Errorf("%w: a name in the path has a slash", errRequest)
 	}
-	// Any web page knows the emulator's key, so from a browser that is as good as none.
-	if err == nil && session.Unproven() && (token == "" || r.Header.Get("Origin") != "") {
-		if err := h.Own(r); err != nil {
-			return nil, fmt.Errorf("%w: %w", access.ErrBadCredential, err)
-		}
+	session, err := h.Gate.LoginFor(r, access.EntityAt(r.URL.Path))
+	if err != nil {
+		return nil, err
 	}
-	return session, err
+	return session.Through("", r.PathValue("publisher")), nil
 }
 
 // send starts to append a request's events.
-func (h *Handler) send(ctx context.Context, r *http.Request, f *flight) error {
+func (h *Handler) send(ctx context.Context, r *http.Request, f *web.Flight) (err error) {
 	session, err := h.login(r)
 	if err != nil {
 		return err
 	}
-	session.From(r.RemoteAddr)
 	hub, err := session.Hub(ctx, access.Produce, r.PathValue("hub"))
 	if err != nil {
 		return err
 	}
 	p := &packing{broker: h.Broker, hub: hub, partition: anyPartition, publisher: r.PathValue("publisher"), now: time.Now().UnixMilli()}
+	defer func() { p.countFailure(session, err) }()
+	if err := session.Admit(ctx, hub); err != nil {
+		return err
+	}
 	if text := r.PathValue("partition"); text != "" {
 		if p.partition, err = cluster.ParsePartition(text); err != nil {
 			return err
 		}
 	}
 
-	body, err := readBody(ctx, r, broker.MaxMessageSize(hub), &f.lease)
+	body, err := readBody(ctx, r, broker.MaxMessageSize(hub), &f.Lease)
 	if err != nil {
 		return err
 	}

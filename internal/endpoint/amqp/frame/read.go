@@ -34,12 +34,13 @@ func (n *numbers) required(field int) uint32 {
 type Open struct {
 	MaxFrameSize uint32
 	IdleTimeout  time.Duration // 0: none
+	Hostname     string        // only read
 }
 
 // Open reads the frame as an open.
 func (f *Frame) Open() (Open, error) {
 	n := numbers{frame: f}
-	o := Open{n.or(2, math.MaxUint32), time.Duration(n.or(4, 0)) * time.Millisecond}
+	o := Open{n.or(2, math.MaxUint32), time.Duration(n.or(4, 0)) * time.Millisecond, f.Fields[1].Text()}
 	return o, n.err
 }
 
