@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"caudal/internal/endpoint/admin"
+	"caudal/internal/service/capture"
 )
 
 type topicDescription struct {
@@ -21,6 +22,8 @@ type topicDescription struct {
 	Config           map[string]string      `json:"config"`
 	Overrides        []string               `json:"overrides"`
 	PartitionDetails []partitionDescription `json:"partition_details"`
+	// Capture is nil unless it is enabled and the admin API is within reach.
+	Capture *capture.Report `json:"capture,omitempty"`
 }
 
 type partitionDescription struct {
@@ -45,6 +48,11 @@ func newTopicDescribeCommand(r *remote) *cobra.Command {
 			}
 			if err := c.addSizes(ctx, &d); err != nil {
 				warn(cmd, "sizes are unknown: %v", err)
+			}
+			if d.Config["capture.enabled"] == "true" {
+				if d.Capture, err = c.captureReport(ctx, d.Name); err != nil {
+					warn(cmd, "capture's progress is unknown: %v", err)
+				}
 			}
 			return r.show(cmd.OutOrStdout(), d, d.String())
 		}),
@@ -119,5 +127,9 @@ func (d topicDescription) String() string {
 		}
 		settings.add(key, d.Config[key], source)
 	}
-	return fmt.Sprintf("Topic %q has %s.\n\n%s\n%s", d.Name, count(d.Partitions, "partition"), &partitions, &settings)
+	text := fmt.Sprintf("Topic %q has %s.\n\n%s\n%s", d.Name, count(d.Partitions, "partition"), &partitions, &settings)
+	if d.Capture != nil {
+		text += "\n" + captureText(d.Capture)
+	}
+	return text
 }

@@ -45,6 +45,7 @@ func (t *Topic) partitionConfig() partition.Config {
 	config := partition.Config{
 		RetentionMs: -1, RetentionBytes: -1, SegmentBytes: c.SegmentBytes, SegmentMs: c.SegmentMs, Compaction: c.Compaction,
 		AppendTime: c.AppendTime, Essential: t.Namespace == internalNamespace, PriorProducers: t.PriorProducers,
+		Captured: c.Capture.Enabled,
 	}
 	if c.Delete {
 		config.RetentionMs, config.RetentionBytes = c.RetentionMs, c.RetentionBytes

@@ -48,6 +48,7 @@ func (p *Partition) clean(ctx context.Context, now time.Time, maxKeys int) error
 	p.mu.Lock()
 	segments, status, aborted := p.segments.Load(), p.status, p.transactions.aborted
 	p.mu.Unlock()
+	status.Stable = min(status.Stable, p.heldFrom())
 	cleanable, before := settings.cleanable(segments.Finished(now), status, now.UnixMilli()), segments.Cleaning()
 	if !settings.isDue(cleanable, before, now.UnixMilli()) || status.Leading && p.waitsForFollowers(now) {
 		return nil

@@ -3,6 +3,7 @@ package partition
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"caudal/internal/record"
@@ -32,14 +33,21 @@ func (p *Partition) DeleteBefore(ctx context.Context, offset record.Offset) (rec
 	return p.Status().Start, err
 }
 
-// retention remembers the last checks, so that one which is not due costs no I/O.
 type retention struct {
+	checks
+	sweepDue time.Time
+	released atomic.Int64 // see Release
+}
+
+// checks remembers the last ones, so that one which is not due costs no I/O.
+type checks struct {
 	config      *Config
 	ageDue      time.Time
 	sizeDue     time.Time
 	sizeChecked record.Offset
 	bytes       int64
-	sweepDue    time.Time
+	// wanted is the start that they have found, which a hold may put off.
+	wanted record.Offset
 }
 
 // chores returns the commands that the partition's leader should propose now.
@@ -57,11 +65,12 @@ func (p *Partition) chores(now time.Time) (commands [][]byte, err error) {
 		return commands, nil
 	}
 	if config := p.config.Load(); config != p.retention.config {
-		p.retention = retention{config: config, sweepDue: p.retention.sweepDue}
+		p.retention.checks = checks{config: config}
 	}
 	byAge, ageErr := p.startByAge(now)
 	bySize, sizeErr := p.startBySize(now, status.End)
-	if start := max(byAge, bySize); start > status.Start {
+	p.retention.wanted = max(p.retention.wanted, byAge, bySize)
+	if start := min(p.retention.wanted, p.heldFrom()); start > status.Start {
 		commands = append(commands, command(moveStart, int64(start)))
 	}
 	return commands, p.noteDamage(errors.Join(ageErr, sizeErr))
