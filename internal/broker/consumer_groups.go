@@ -24,6 +24,22 @@ func (s *Session) PutConsumerGroup(ctx context.Context, topic, name string) (clu
 	return group, err
 }
 
+// AnnotateConsumerGroup is PutConsumerGroup, and also sets the group's user metadata unless that is nil.
+func (s *Session) AnnotateConsumerGroup(ctx context.Context, topic, name string, metadata *string) (cluster.ConsumerGroup, error) {
+	if metadata == nil {
+		return s.PutConsumerGroup(ctx, topic, name)
+	}
+	t, err := s.topic(access.AlterTopic, TopicRef{Name: topic})
+	if err != nil {
+		return cluster.ConsumerGroup{}, err
+	}
+	group, err := s.broker.cluster.AnnotateConsumerGroup(ctx, t, name, *metadata)
+	if err == nil {
+		s.audit("consumer group set", "topic", topic, "group", name)
+	}
+	return group, err
+}
+
 // DeleteConsumerGroup removes a topic's Event Hubs consumer group, which ends its readers.
 func (s *Session) DeleteConsumerGroup(ctx context.Context, topic, name string) error {
 	t, err := s.topic(access.AlterTopic, TopicRef{Name: topic})

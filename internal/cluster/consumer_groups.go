@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // DefaultConsumerGroup exists on every topic.
@@ -16,6 +17,9 @@ const (
 	MaxConsumerGroupName = 256
 	MaxConsumerGroups    = 1000 // on one topic
 )
+
+// MaxUserMetadata is the most characters in the note that a topic or a consumer group carries.
+const MaxUserMetadata = 1024
 
 // Why a lookup or a change of a consumer group was refused.
 var (
@@ -28,17 +32,19 @@ var (
 type ConsumerGroup struct {
 	Name    string    `json:"name"`
 	Created time.Time `json:"created"`
+	// UserMetadata is its owner's note.
+	UserMetadata string `json:"user_metadata,omitempty"`
 }
 
 // ConsumerGroups returns the topic's groups in order of name, the default one first.
 func (t *Topic) ConsumerGroups() []ConsumerGroup {
-	return append([]ConsumerGroup{{DefaultConsumerGroup, t.Created}}, t.NamedGroups...)
+	return append([]ConsumerGroup{{Name: DefaultConsumerGroup, Created: t.Created}}, t.NamedGroups...)
 }
 
 // ConsumerGroup fails with ErrUnknownConsumerGroup.
 func (t *Topic) ConsumerGroup(name string) (ConsumerGroup, error) {
 	if strings.EqualFold(name, DefaultConsumerGroup) {
-		return ConsumerGroup{DefaultConsumerGroup, t.Created}, nil
+		return ConsumerGroup{Name: DefaultConsumerGroup, Created: t.Created}, nil
 	}
 	if at, found := t.findGroup(name); found {
 		return t.NamedGroups[at], nil
@@ -64,16 +70,27 @@ func CheckConsumerGroupName(name string) error {
 
 // PutConsumerGroup returns the group of that name, which it creates if it is missing.
 func (c *Cluster) PutConsumerGroup(ctx context.Context, t *Topic, name string) (ConsumerGroup, error) {
-	t, err := c.changeTopic(ctx, command{PutConsumerGroup: &putConsumerGroup{t.key(), ConsumerGroup{name, time.Now().UTC()}}}, false)
+	return c.putConsumerGroup(ctx, &putConsumerGroup{t.key(), ConsumerGroup{Name: name, Created: time.Now().UTC()}, false})
+}
+
+// AnnotateConsumerGroup is PutConsumerGroup, and also sets the group's UserMetadata.
+func (c *Cluster) AnnotateConsumerGroup(ctx context.Context, t *Topic, name, metadata string) (ConsumerGroup, error) {
+	return c.putConsumerGroup(ctx, &putConsumerGroup{t.key(), ConsumerGroup{name, time.Now().UTC(), metadata}, true})
+}
+
+func (c *Cluster) putConsumerGroup(ctx context.Context, put *putConsumerGroup) (ConsumerGroup, error) {
+	t, err := c.changeTopic(ctx, command{PutConsumerGroup: put}, false)
 	if err != nil {
 		return ConsumerGroup{}, err
 	}
-	return t.ConsumerGroup(name)
+	return t.ConsumerGroup(put.Name)
 }
 
 type putConsumerGroup struct {
 	topicKey
 	ConsumerGroup
+	// Annotate gives the metadata to a group that exists, too.
+	Annotate bool `json:"annotate,omitempty"`
 }
 
 func (p *putConsumerGroup) plan(v *View) (edit, error) {
@@ -84,11 +101,19 @@ func (p *putConsumerGroup) plan(v *View) (edit, error) {
 	if err := CheckConsumerGroupName(p.Name); err != nil {
 		return edit{}, err
 	}
-	if _, missing := t.ConsumerGroup(p.Name); missing != nil {
-		if len(t.NamedGroups) >= MaxConsumerGroups {
-			return edit{}, fmt.Errorf("%w: a topic can have %d consumer groups", ErrLimit, MaxConsumerGroups)
-		}
-		at, _ := t.findGroup(p.Name)
+	isDefault := strings.EqualFold(p.Name, DefaultConsumerGroup)
+	switch at, found := t.findGroup(p.Name); {
+	case utf8.RuneCountInString(p.UserMetadata) > MaxUserMetadata:
+		return edit{}, fmt.Errorf("%w: its user metadata can have %d characters", ErrInvalidConsumerGroup, MaxUserMetadata)
+	case isDefault && p.UserMetadata != "":
+		return edit{}, fmt.Errorf("%w: %s takes no user metadata", ErrInvalidConsumerGroup, DefaultConsumerGroup)
+	case isDefault, found && !p.Annotate:
+	case found:
+		t.NamedGroups = slices.Clone(t.NamedGroups)
+		t.NamedGroups[at].UserMetadata = p.UserMetadata
+	case len(t.NamedGroups) >= MaxConsumerGroups:
+		return edit{}, fmt.Errorf("%w: a topic can have %d consumer groups", ErrLimit, MaxConsumerGroups)
+	default:
 		t.NamedGroups = slices.Insert(slices.Clone(t.NamedGroups), at, p.ConsumerGroup)
 	}
 	return edit{header: v.header, topics: []*Topic{t}}, nil

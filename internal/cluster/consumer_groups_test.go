@@ -12,7 +12,7 @@ func TestConsumerGroups(t *testing.T) {
 	m := foundedMachine(t)
 	topic := submit(t, m, creation("orders", 1)).edit.topics[0]
 	put := func(name string) error {
-		return submit(t, m, command{PutConsumerGroup: &putConsumerGroup{topic.key(), ConsumerGroup{Name: name}}}).refusal
+		return submit(t, m, command{PutConsumerGroup: &putConsumerGroup{topic.key(), ConsumerGroup{Name: name}, false}}).refusal
 	}
 	remove := func(name string) error {
 		return submit(t, m, command{DeleteConsumerGroup: &deleteConsumerGroup{topic.key(), name}}).refusal

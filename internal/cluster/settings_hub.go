@@ -1,6 +1,10 @@
 package cluster
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
 
 var hubSettings = []*Setting{{
 	Name: "status", Default: "Active",
@@ -10,4 +14,10 @@ var hubSettings = []*Setting{{
 		c.SendDisabled = value == "Disabled" || strings.HasPrefix(value, "Send")
 		c.ReceiveDisabled = value == "Disabled" || strings.HasPrefix(value, "Receive")
 	},
+}, {
+	Name: "user.metadata", Default: "",
+	Values: accepting(String, fmt.Sprintf("text of up to %d characters", MaxUserMetadata), func(text string) (string, bool) {
+		return text, utf8.ValidString(text) && utf8.RuneCountInString(text) <= MaxUserMetadata
+	}),
+	Doc: "It is the owner's note, which Azure calls userMetadata.",
 }}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"fmt"
+	"net/http"
 	"strconv"
 
 	"caudal/internal/cluster"
@@ -11,21 +12,50 @@ import (
 // ClusterPath starts the paths that take the operator's key, and no other.
 const ClusterPath = "/cluster"
 
+func clusterRoutes() map[string]methods {
+	return map[string]methods{
+		ClusterPath: {http.MethodGet: {
+			handle: (*Server).getCluster, operator: true, gives: cluster.Status{},
+			summary: "The nodes, and the partitions that need attention; it answers without a majority",
+		}},
+		ClusterPath + "/nodes/{node}/decommission": {http.MethodPost: {
+			handle: (*Server).decommission, operator: true, id: "decommission", takes: Decommissioning{},
+			summary: "Begin to move everything off a node, which is then removed",
+		}},
+		ClusterPath + "/rebalance": {http.MethodPost: {
+			handle: (*Server).rebalance, operator: true, id: "rebalance", takes: Rebalancing{},
+			summary: "Hand each partition to its preferred leader now",
+		}},
+		ClusterPath + "/recover": {http.MethodPost: {
+			handle: (*Server).recoverCluster, operator: true, id: "recover", takes: cluster.Recovery{}, gives: cluster.Recovered{},
+			summary: "Go on without majorities that are lost for good; may lose acknowledged events",
+		}},
+		ClusterPath + "/key/renew": {http.MethodPost: {
+			handle: (*Server).renewOperatorKey, operator: true, id: "renewOperatorKey", takes: Renewal{}, gives: Rule{},
+			summary: "Replace one of the operator's keys",
+		}},
+		topicPath + "/replication": {http.MethodPut: {
+			handle: (*Server).putReplication, id: "putReplication", takes: Replication{}, gives: Replication{},
+			summary: "Set a topic's replication factor; the copies are made in the background",
+		}},
+	}
+}
+
 // Decommissioning asks for a node's removal, or with Cancel takes that back.
 type Decommissioning struct {
-	Force  bool `json:"force,omitempty"`
-	Cancel bool `json:"cancel,omitempty"`
+	Force  bool `json:"force,omitempty" doc:"Go on though only two nodes remain."`
+	Cancel bool `json:"cancel,omitempty" doc:"Keep the node after all."`
 	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // Rebalancing asks that the preferred copies lead now.
 type Rebalancing struct {
-	Unpin bool `json:"unpin,omitempty"`
+	Unpin bool `json:"unpin,omitempty" doc:"Let the cluster move partitions that were placed by hand."`
 }
 
 // Replication is a topic's number of copies. A request asks for the default with 0.
 type Replication struct {
-	Factor *int16 `json:"replication_factor"`
+	Factor *int16 `json:"replication_factor" doc:"In a request, 0 follows the cluster's default."`
 	DryRun bool   `json:"dry_run,omitempty"`
 }
 

@@ -1,5 +1,15 @@
 package admin
 
+import "net/http"
+
+func nodeRoutes() map[string]methods {
+	return map[string]methods{
+		"/openapi.json": {http.MethodGet: {handle: (*Server).getOpenAPI, id: "getOpenAPI", summary: "This document", gives: object{}}},
+		"/node":         {http.MethodGet: {handle: (*Server).getNode, summary: "The node that answers, and its listeners", gives: Node{}}},
+		"/session":      {http.MethodGet: {handle: (*Server).getSession, summary: "The namespace of the request's credential", gives: Session{}}},
+	}
+}
+
 // Node describes the node that answers.
 type Node struct {
 	ID        int32      `json:"node_id"`

@@ -1,8 +1,6 @@
 package admin
 
 import (
-	_ "embed"
-	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
@@ -14,9 +12,6 @@ import (
 
 // Prefix starts every path of the admin API.
 const Prefix = "/api/v1"
-
-//go:embed openapi.json
-var openAPI json.RawMessage
 
 // request is an HTTP request that has logged in.
 type request struct {
@@ -34,11 +29,15 @@ type route struct {
 	handle handler
 	// operator says that only the operator may call it.
 	operator bool
-	summary  string
+	// id is its operationId, where that is not the one that follows from its method and path.
+	id      string
+	summary string
 	// query describes its query parameters, by name.
 	query map[string]string
 	// takes and gives are values of the types of its bodies, or nil.
 	takes, gives any
+	// bodyOptional says that a request may leave out what it takes.
+	bodyOptional bool
 }
 
 // methods are the operations of one path.
@@ -48,31 +47,11 @@ const namespacePath, topicPath = "/namespaces/{namespace}", "/namespaces/{namesp
 
 // routes are the admin API, by path below Prefix.
 func routes() map[string]methods {
-	const namespace, topic = namespacePath, topicPath
-	all := map[string]methods{
-		"/openapi.json":        {http.MethodGet: {handle: func(*Server, request) (any, error) { return openAPI, nil }}},
-		"/node":                {http.MethodGet: {handle: (*Server).getNode}},
-		"/session":             {http.MethodGet: {handle: (*Server).getSession}},
-		namespace + "/topics":  {http.MethodGet: {handle: (*Server).listTopics}},
-		topic:                  {http.MethodGet: {handle: (*Server).getTopic}},
-		topic + "/replication": {http.MethodPut: {handle: (*Server).putReplication}},
-
-		ClusterPath: {http.MethodGet: {handle: (*Server).getCluster, operator: true}},
-		ClusterPath + "/nodes/{node}/decommission": {http.MethodPost: {handle: (*Server).decommission, operator: true}},
-		ClusterPath + "/rebalance":                 {http.MethodPost: {handle: (*Server).rebalance, operator: true}},
-		ClusterPath + "/recover":                   {http.MethodPost: {handle: (*Server).recoverCluster, operator: true}},
-		ClusterPath + "/key/renew":                 {http.MethodPost: {handle: (*Server).renewOperatorKey, operator: true}},
-	}
-	all[topic+"/consumer-groups"] = methods{http.MethodGet: {handle: (*Server).listConsumerGroups}}
-	all[topic+"/consumer-groups/{group}"] = methods{http.MethodPut: {handle: (*Server).putConsumerGroup}, http.MethodDelete: {handle: (*Server).deleteConsumerGroup}}
-	for _, scope := range []string{namespace, topic} {
-		all[scope+"/rules"] = methods{http.MethodGet: {handle: (*Server).listRules}}
-		all[scope+"/rules/{rule}"] = methods{
-			http.MethodGet: {handle: (*Server).getRule}, http.MethodPut: {handle: (*Server).putRule}, http.MethodDelete: {handle: (*Server).deleteRule},
-		}
-		all[scope+"/rules/{rule}/renew"] = methods{http.MethodPost: {handle: (*Server).renewKey}}
-	}
-	for _, area := range []map[string]methods{managementRoutes(), auditRoutes(), metricsRoutes(), captureRoutes(), schemaRoutes(), consoleRoutes()} {
+	all := map[string]methods{}
+	for _, area := range []map[string]methods{
+		nodeRoutes(), clusterRoutes(), namespaceRoutes(), topicRoutes(), consumerGroupRoutes(), ruleRoutes(), grantRoutes(),
+		auditRoutes(), metricsRoutes(), captureRoutes(), schemaRoutes(), consoleRoutes(),
+	} {
 		for path, byMethod := range area {
 			maps.Copy(byMethod, all[path])
 			all[path] = byMethod

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"caudal/internal/cluster"
@@ -12,11 +13,52 @@ import (
 // The handlers here serve a namespace's rules and a topic's alike: on the
 // namespace's routes the path has no topic, which is what the broker expects.
 
+func ruleRoutes() map[string]methods {
+	all := map[string]methods{}
+	for scope, path := range map[string]string{"Namespace": namespacePath, "Topic": topicPath} {
+		all[path+"/rules"] = methods{http.MethodGet: {
+			handle: (*Server).listRules, id: "list" + scope + "Rules", gives: Rules{},
+			summary: "The " + strings.ToLower(scope) + "'s access rules, without keys",
+		}}
+		all[path+"/rules/{rule}"] = methods{
+			http.MethodGet: {handle: (*Server).getRule, id: "get" + scope + "Rule", summary: "A rule with its keys", gives: Rule{}},
+			http.MethodPut: {
+				handle: (*Server).putRule, id: "put" + scope + "Rule", takes: RuleRights{}, gives: Rule{},
+				summary: "Create a rule, or set its rights and keep its keys",
+			},
+			http.MethodDelete: {
+				handle: (*Server).deleteRule, id: "delete" + scope + "Rule",
+				summary: "Delete a rule; its open connections lose their rights at once",
+			},
+		}
+		all[path+"/rules/{rule}/renew"] = methods{http.MethodPost: {
+			handle: (*Server).renewKey, id: "renew" + scope + "Key", takes: Renewal{}, gives: Rule{},
+			summary: "Replace one key; the old one opens no new connection",
+		}}
+	}
+	return all
+}
+
+// Rules is a list of rules.
+type Rules struct {
+	Rules []Rule `json:"rules"`
+}
+
+// RuleRights asks for a rule with these rights.
+type RuleRights struct {
+	Rights []string `json:"rights" enum:"Send,Listen,Manage"`
+}
+
+// Renewal names the key to replace.
+type Renewal struct {
+	Key string `json:"key" enum:"primary,secondary"`
+}
+
 // Rule is a shared access rule.
 type Rule struct {
 	Name   string   `json:"name"`
 	Topic  string   `json:"topic,omitempty"`
-	Rights []string `json:"rights"`
+	Rights []string `json:"rights" enum:"Send,Listen,Manage"`
 	// The keys are left out of a list of rules.
 	Primary   *Key `json:"primary,omitempty"`
 	Secondary *Key `json:"secondary,omitempty"`
@@ -39,8 +81,7 @@ func (s *Server) withKeys(rule *cluster.Rule, err error) (any, error) {
 		return nil, err
 	}
 	key := func(slot cluster.KeySlot) *Key {
-		credential := s.options.Endpoint
-		credential.KeyName, credential.Key, credential.EntityPath = rule.Name, rule.Keys[slot], rule.Topic
+		credential := s.options.Broker.ConnectionString(s.options.Endpoint, rule, slot)
 		return &Key{credential.Key, credential.String()}
 	}
 	shown := newRule(rule)
@@ -54,26 +95,15 @@ func (s *Server) listRules(r request) (any, error) {
 	for i, rule := range rules {
 		shown[i] = newRule(rule)
 	}
-	return map[string][]Rule{"rules": shown}, err
+	return Rules{shown}, err
 }
 
 func (s *Server) getRule(r request) (any, error) {
-	rules, err := r.session.Rules(r.PathValue("topic"))
-	if err != nil {
-		return nil, err
-	}
-	for _, rule := range rules {
-		if rule.Name == r.PathValue("rule") {
-			return s.withKeys(rule, nil)
-		}
-	}
-	return nil, cluster.ErrUnknownRule
+	return s.withKeys(r.session.Rule(r.PathValue("topic"), r.PathValue("rule")))
 }
 
 func (s *Server) putRule(r request) (any, error) {
-	var body struct {
-		Rights []string `json:"rights"`
-	}
+	var body RuleRights
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
@@ -91,9 +121,7 @@ func (s *Server) renewKey(r request) (any, error) {
 }
 
 func (s *Server) renew(r request, renew func(context.Context, cluster.KeySlot) (*cluster.Rule, error)) (any, error) {
-	var body struct {
-		Key string `json:"key"`
-	}
+	var body Renewal
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}

@@ -1,3 +1,0 @@
-package admin
-
-func managementRoutes() map[string]methods { return nil }
