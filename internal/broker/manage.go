@@ -62,3 +62,15 @@ func (s *Session) FreshTopic(name string) (*cluster.Topic, error) {
 	s.refresh()
 	return s.Topic(TopicRef{Name: name})
 }
+
+// RolesOf is Roles for one assignee, as AssignRole takes it. An ID that could be any issuer's finds them all.
+func (s *Session) RolesOf(assignee string) ([]cluster.RoleAssignment, error) {
+	roles, err := s.Roles()
+	issuer, id, unresolved := s.broker.resolveAssignee("", assignee)
+	return slices.DeleteFunc(roles, func(r cluster.RoleAssignment) bool {
+		if unresolved != nil || r.Issuer == cluster.OnlyIssuer {
+			return r.Assignee != assignee
+		}
+		return r.Issuer != issuer || r.Assignee != id
+	}), err
+}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"caudal/internal/access"
+	"caudal/internal/cluster"
 	"caudal/internal/endpoint/admin"
 )
 
@@ -28,16 +30,61 @@ func (r *remote) runAPI(do func(ctx context.Context, cmd *cobra.Command, c *clie
 	}
 }
 
-// callIn is call for a path below a topic or, if that is empty, below the credential's namespace.
-func (c *client) callIn(ctx context.Context, topic, method, path string, body, into any) error {
+// promoted returns a client with the operator's key if that is at hand, and otherwise c.
+func (c *client) promoted() *client {
+	if c.server.operator == nil {
+		return c
+	}
+	promoted := *c
+	promoted.server.credential = *c.server.operator
+	return &promoted
+}
+
+// enter returns a credential for c.namespace: the client's own if it is for that one, or for the operator its root key.
+func (c *client) enter(ctx context.Context) (access.ConnectionString, error) {
+	credential := c.server.credential
+	if c.server.operator == nil {
+		own, err := c.ownNamespace(ctx)
+		if err == nil && own != c.namespace {
+			err = fmt.Errorf("the connection string is for the namespace %q", own)
+		}
+		return credential, err
+	}
+	var root admin.Rule
+	if err := c.callIn(ctx, "", http.MethodGet, "/rules/"+cluster.RootRule, nil, &root); err != nil {
+		return credential, err
+	}
+	return access.ParseConnectionString(root.Primary.ConnectionString)
+}
+
+// ownNamespace is that of the client's credential. The operator's has none, and stands for the default one.
+func (c *client) ownNamespace(ctx context.Context) (string, error) {
+	if c.server.operator != nil {
+		return cluster.DefaultNamespace, nil
+	}
 	var session admin.Session
-	if err := c.get(ctx, "/session", &session); err != nil {
+	err := c.get(ctx, "/session", &session)
+	return session.Namespace, err
+}
+
+// callIn is call for a path below a topic or, if that is empty, below the namespace.
+func (c *client) callIn(ctx context.Context, topic, method, path string, body, into any) (err error) {
+	namespace := c.namespace
+	if namespace != "" {
+		c = c.promoted() // which also works where keys are off
+	} else if namespace, err = c.ownNamespace(ctx); err != nil {
 		return err
 	}
+	return c.call(ctx, method, adminPath(namespace, topic)+path, body, into)
+}
+
+// adminPath leads to a topic or, if that is empty, to the namespace.
+func adminPath(namespace, topic string) string {
+	path := "/namespaces/" + url.PathEscape(namespace)
 	if topic != "" {
-		path = "/topics/" + url.PathEscape(topic) + path
+		path += "/topics/" + url.PathEscape(topic)
 	}
-	return c.call(ctx, method, "/namespaces/"+url.PathEscape(session.Namespace)+path, body, into)
+	return path
 }
 
 // get decodes an answer of the admin API.
@@ -47,6 +94,24 @@ func (c *client) get(ctx context.Context, path string, into any) error {
 
 // call sends body to the admin API and decodes the answer. Either may be nil.
 func (c *client) call(ctx context.Context, method, path string, body, into any) error {
+	return c.request(ctx, method, admin.Prefix+path, body, into)
+}
+
+// httpRefusal is a server's answer that is no success.
+type httpRefusal struct {
+	status int
+	text   string
+}
+
+func (r httpRefusal) Error() string { return r.text }
+
+func isNotFound(err error) bool {
+	refused, ok := errors.AsType[httpRefusal](err)
+	return ok && refused.status == http.StatusNotFound
+}
+
+// request is call for any path on the HTTP port.
+func (c *client) request(ctx context.Context, method, path string, body, into any) error {
 	target := c.server.http
 	if target.address == "" {
 		return errors.New("the server has no HTTP port open")
@@ -61,7 +126,7 @@ func (c *client) call(ctx context.Context, method, path string, body, into any) 
 			return err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, scheme+target.address+admin.Prefix+path, &encoded)
+	req, err := http.NewRequestWithContext(ctx, method, scheme+target.address+path, &encoded)
 	if err != nil {
 		return err
 	}
@@ -75,7 +140,7 @@ func (c *client) call(ctx context.Context, method, path string, body, into any) 
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		var failure admin.Failure
 		_ = json.NewDecoder(resp.Body).Decode(&failure) // the status says enough without it
-		return fmt.Errorf("%s answered %s %s", target.address, resp.Status, failure.Error.Message)
+		return httpRefusal{resp.StatusCode, fmt.Sprintf("%s answered %s: %s", target.address, resp.Status, failure.Error.Message)}
 	}
 	if into == nil {
 		return nil

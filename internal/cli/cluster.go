@@ -40,14 +40,11 @@ type operator struct {
 // operate is run for a command that needs the operator's key. --timeout bounds each request.
 func (r *remote) operate(do func(o operator, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		s, err := r.locate(cmd)
+		s, err := r.find(cmd)
 		if err != nil {
 			return err
 		}
-		if s.operator != nil {
-			s.credential = *s.operator
-		}
-		return do(operator{&client{remote: r, server: s}, cmd}, args)
+		return do(operator{(&client{remote: r, server: s}).promoted(), cmd}, args)
 	}
 }
 

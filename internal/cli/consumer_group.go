@@ -82,9 +82,7 @@ func newConsumerGroupDeleteCommand(r *remote) *cobra.Command {
 }
 
 func (c *client) consumerGroups(ctx context.Context, topic string) ([]admin.ConsumerGroup, error) {
-	var answer struct {
-		Groups []admin.ConsumerGroup `json:"consumer_groups"`
-	}
+	var answer admin.ConsumerGroups
 	err := c.callIn(ctx, topic, http.MethodGet, consumerGroupsPath, nil, &answer)
 	return answer.Groups, err
 }

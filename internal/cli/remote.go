@@ -17,6 +17,7 @@ import (
 
 	"caudal/internal/access"
 	"caudal/internal/certs"
+	"caudal/internal/cluster"
 	"caudal/internal/endpoint/amqp"
 	"caudal/internal/node"
 )
@@ -28,6 +29,7 @@ type remote struct {
 	*globals
 	connectionString string
 	caFile           string
+	namespace        string // empty for the credential's own
 	timeout          time.Duration
 }
 
@@ -52,6 +54,9 @@ func newClientCommands(g *globals) []*cobra.Command {
 		flags.StringVar(&r.connectionString, "connection-string", "", "the server and credential, in place of --data-dir; safer in CAUDAL_CONNECTION_STRING")
 		flags.StringVar(&r.caFile, "ca-file", "", "PEM `file` to trust for the server's certificate, in place of the system's")
 		addParsed(flags, &r.timeout, parseDuration, "timeout", "30s", "`duration` to wait for a server that does not answer")
+		if cmd.Name() != "cluster" {
+			addParsed(flags, &r.namespace, parseNamespace, "namespace-name", "", "the `name` of the namespace, in place of the credential's own")
+		}
 	}
 	return commands
 }
@@ -68,11 +73,25 @@ type service struct {
 type server struct {
 	kafka, http service
 	credential  access.ConnectionString
-	// operator is known only from the data folder.
+	// operator is known from the data folder, or from its own connection string.
 	operator *access.ConnectionString
 }
 
+// locate finds the server, and a credential for the namespace that --namespace-name asks for.
 func (r *remote) locate(cmd *cobra.Command) (server, error) {
+	s, err := r.find(cmd)
+	if err != nil || r.namespace == "" {
+		return s, err
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), r.timeout)
+	defer cancel()
+	if s.credential, err = (&client{remote: r, server: s}).enter(ctx); err != nil {
+		return server{}, fmt.Errorf("namespace %q: %w", r.namespace, err)
+	}
+	return s, nil
+}
+
+func (r *remote) find(cmd *cobra.Command) (server, error) {
 	dataDirFlag := cmd.Flags().Changed("data-dir")
 	switch {
 	case r.timeout == 0:
@@ -111,6 +130,9 @@ func isListening(ctx context.Context, address string) bool {
 func (r *remote) locateByString() (s server, err error) {
 	if s.credential, err = access.ParseConnectionString(r.connectionString); err != nil {
 		return server{}, err
+	}
+	if s.credential.KeyName == cluster.OperatorRule.Name {
+		s.operator = new(s.credential)
 	}
 	amqpPort, kafkaPort, httpPort := 5672, 9092, 8080
 	var secure *tls.Config

@@ -38,7 +38,13 @@ func Main() int {
 	// The first signal asks the command to finish; a second one ends the process.
 	context.AfterFunc(ctx, stop)
 
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+	root := newRootCommand()
+	args, err := fromAzSyntax(root, os.Args[1:])
+	if err == nil {
+		root.SetArgs(args)
+		err = root.ExecuteContext(ctx)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "caudal:", printableLines(err.Error()))
 		return 1
 	}

@@ -88,7 +88,7 @@ func (rc *ruleCommands) list() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List rules, without their keys", Args: takes(),
 		RunE: rc.runAPI(func(ctx context.Context, cmd *cobra.Command, c *client, _ []string) error {
-			var answer struct{ Rules []admin.Rule }
+			var answer admin.Rules
 			if err := c.callIn(ctx, rc.topic, http.MethodGet, "/rules", nil, &answer); err != nil {
 				return fmt.Errorf("list rules: %w", err)
 			}

@@ -22,12 +22,7 @@ func (s *topicSettings) addFlags(flags *pflag.FlagSet) {
 	s.configs = make(map[string]*string)
 	addParsed(flags, &s.partitions, countUpTo(math.MaxInt32), "partitions", "", "`number` of partitions")
 	addParsed(flags, &s.replicationFactor, parseFactor, "replication-factor", "", "`number` of copies of each partition, or default")
-	flags.Func("retention", "how long events are kept: a `duration` such as 12h or 7d, or unlimited", func(text string) error {
-		return s.setLimit("retention.ms", text, func(text string) (int64, error) {
-			duration, err := parseDuration(text)
-			return int64(duration / time.Millisecond), err
-		})
-	})
+	flags.Func("retention", "how long events are kept: a `duration` such as 12h or 7d, or unlimited", s.setRetention)
 	flags.Func("retention-bytes", "how much each partition keeps: a `size` such as 10GiB, or unlimited", func(text string) error {
 		return s.setLimit("retention.bytes", text, parseSize)
 	})
@@ -48,6 +43,13 @@ func parseFactor(text string) (int32, error) {
 		return defaultFactor, nil
 	}
 	return countUpTo(math.MaxInt16)(text)
+}
+
+func (s *topicSettings) setRetention(text string) error {
+	return s.setLimit("retention.ms", text, func(text string) (int64, error) {
+		duration, err := parseDuration(text)
+		return int64(duration / time.Millisecond), err
+	})
 }
 
 func (s *topicSettings) setLimit(key, text string, parse func(string) (int64, error)) error {

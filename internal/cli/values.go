@@ -14,6 +14,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 	"github.com/xhit/go-str2duration/v2"
+
+	"caudal/internal/cluster"
 )
 
 // parsed is a flag whose text goes through a parser.
@@ -79,6 +81,12 @@ func countUpTo(most int32) func(string) (int32, error) {
 		}
 		return int32(count), nil
 	}
+}
+
+// parseNamespace refuses an empty name, or a script's unset variable would mean the default namespace.
+func parseNamespace(text string) (string, error) {
+	name := strings.ToLower(text)
+	return name, cluster.CheckNamespaceName(name)
 }
 
 func parseSize(text string) (int64, error) {

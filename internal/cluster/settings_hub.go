@@ -21,3 +21,10 @@ var hubSettings = []*Setting{{
 	}),
 	Doc: "It is the owner's note, which Azure calls userMetadata.",
 }}
+
+// ParseSetting returns a value in the one spelling in which the setting stores it.
+func ParseSetting(name, value string) (string, error) {
+	stored := map[string]string{}
+	err := ConfigChange{Name: name, Value: value}.applyTo(stored)
+	return stored[name], err
+}

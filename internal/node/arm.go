@@ -1,3 +1,17 @@
 package node
 
-func (n *Node) openARM() error { return nil }
+import "caudal/internal/endpoint/arm"
+
+func (n *Node) openARM() error {
+	scheme := "https"
+	port, secure := n.findPort(HTTP, true)
+	if !secure {
+		scheme = "http"
+		port, _ = n.findPort(HTTP, false) // Without either, no request arrives.
+	}
+	n.mount((&arm.Adapter{
+		Broker: n.broker, Gate: n.gate, Schemas: n.schemas, Endpoint: n.endpoint(),
+		WebScheme: scheme, WebPort: port.AdvertisedPort, KeyRenewed: n.refreshInfo, Logger: n.config.Logger,
+	}).Routes())
+	return nil
+}

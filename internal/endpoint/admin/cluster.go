@@ -55,7 +55,7 @@ type Rebalancing struct {
 
 // Replication is a topic's number of copies. A request asks for the default with 0.
 type Replication struct {
-	Factor *int16 `json:"replication_factor" doc:"In a request, 0 follows the cluster's default."`
+	Factor *int16 `json:"replication_factor" null:"never" doc:"In a request, 0 follows the cluster's default."`
 	DryRun bool   `json:"dry_run,omitempty"`
 }
 

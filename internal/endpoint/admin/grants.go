@@ -10,7 +10,10 @@ import (
 func grantRoutes() map[string]methods {
 	return map[string]methods{
 		namespacePath + "/role-assignments": {
-			http.MethodGet: {handle: (*Server).listRoles, id: "listRoleAssignments", summary: "The namespace's role assignments", gives: RoleAssignments{}},
+			http.MethodGet: {
+				handle: (*Server).listRoles, id: "listRoleAssignments", summary: "The namespace's role assignments", gives: RoleAssignments{},
+				query: map[string]string{"assignee": "Only those of this ID or ISSUER:ID."},
+			},
 			http.MethodPost: {
 				handle: (*Server).assignRole, id: "createRoleAssignment", takes: NewRoleAssignment{}, gives: cluster.RoleAssignment{},
 				summary: "Give a role to a subject or a group, unless it has it",
@@ -63,7 +66,11 @@ type RevokedPublishers struct {
 }
 
 func (s *Server) listRoles(r request) (any, error) {
-	roles, err := r.session.Roles()
+	list := r.session.Roles
+	if assignee := r.URL.Query().Get("assignee"); assignee != "" {
+		list = func() ([]cluster.RoleAssignment, error) { return r.session.RolesOf(assignee) }
+	}
+	roles, err := list()
 	return RoleAssignments{append([]cluster.RoleAssignment{}, roles...)}, err
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 // schemaSet turns Go types into the JSON Schemas of their encodings. A field is required unless
-// it is omitted when empty. Its tags doc and enum give its description and its values.
+// it is omitted when empty. Its tags doc and enum give its description and its values,
+// and null:"never" says that a pointer only tells a missing field from a zero.
 type schemaSet struct {
 	named object
 	names map[reflect.Type]string
@@ -85,8 +86,12 @@ func (s *schemaSet) fields(t reflect.Type) object {
 		if doc := tag.Get("doc"); doc != "" {
 			property["description"] = doc
 		}
-		if properties[name] = property; !strings.Contains(options, "omit") {
-			required = append(required, name)
+		if properties[name] = property; strings.Contains(options, "omit") {
+			continue
+		}
+		required = append(required, name)
+		if kind, plain := property["type"]; plain && field.Type.Kind() == reflect.Pointer && tag.Get("null") != "never" {
+			property["type"] = []any{kind, "null"}
 		}
 	}
 	schema := object{"type": "object", "properties": properties}

@@ -1,0 +1,274 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"caudal/internal/endpoint/arm"
+)
+
+// The az-like commands are clients of the ARM routes, as az's own are.
+
+// resourceID has the parts of a resource's path, by the name of their collection in lower case.
+type resourceID map[string]string
+
+const (
+	inSubscriptions = "subscriptions"
+	inGroups        = "resourcegroups"
+	inNamespaces    = "namespaces"
+	inHubs          = "eventhubs"
+)
+
+// parseResourceID also returns the last collection, which says what the id is of.
+func parseResourceID(text string) (id resourceID, last string, err error) {
+	parts := strings.Split(strings.Trim(strings.TrimSpace(text), "/"), "/")
+	if len(parts)%2 != 0 || slices.Contains(parts, "") {
+		return nil, "", fmt.Errorf("%q is no resource id, such as 'caudal namespace show --query id' prints", text)
+	}
+	id = resourceID{}
+	for pair := range slices.Chunk(parts, 2) {
+		last = strings.ToLower(pair[0])
+		id[last] = pair[1]
+	}
+	return id, last, nil
+}
+
+// azKind is a kind of resource.
+type azKind struct {
+	noun       string // with its article
+	collection string // as ARM spells it
+	inHub      bool
+	aliases    string // of --name
+}
+
+// azVerb is one command on a kind of resource.
+type azVerb struct {
+	use, short string
+	// unnamed says that it is on the collection. anyNamespace lets it do without a namespace's name.
+	unnamed, anyNamespace bool
+	properties            []azProperty
+	do                    func(*azCall) (any, error)
+}
+
+// azCall is one run of a command, on one resource.
+type azCall struct {
+	*client
+	ctx  context.Context
+	kind azKind
+	id   resourceID
+	body azBody
+}
+
+// newAzCommand has the flags that az gives every command. do returns what to print.
+func newAzCommand(r *remote, use, short string, do func(context.Context, *client) (any, error)) *cobra.Command {
+	var output azOutput
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: takes(), Annotations: map[string]string{azSyntax: "true"},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := r.find(cmd)
+			if err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), r.timeout)
+			defer cancel()
+			result, err := do(ctx, (&client{remote: r, server: s}).promoted())
+			if misuse, ok := errors.AsType[azMisuse](err); ok {
+				return usageError(cmd, misuse)
+			} else if err != nil {
+				return err
+			}
+			return output.print(cmd.OutOrStdout(), result)
+		},
+	}
+	output.addFlags(cmd)
+	// Every command already behaves as these two ask.
+	cmd.Flags().Bool("only-show-errors", false, "print no warnings")
+	cmd.Flags().Bool("no-wait", false, "change nothing: the work is done when the command ends")
+	cmd.Flags().Lookup("only-show-errors").Hidden, cmd.Flags().Lookup("no-wait").Hidden = true, true
+	return cmd
+}
+
+// azMisuse is a mistake in a command's flags.
+type azMisuse string
+
+func (m azMisuse) Error() string { return string(m) }
+
+// addPart adds a flag that gives a part of the id.
+func (id resourceID) addPart(cmd *cobra.Command, collection, names, usage string) {
+	addAzFlag(cmd, names, oneWord, usage, func(name string) error {
+		if id[collection] = name; name == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	})
+}
+
+func (k azKind) key() string { return strings.ToLower(k.collection) }
+
+func (k azKind) commands(r *remote, verbs ...azVerb) (commands []*cobra.Command) {
+	for _, v := range verbs {
+		commands = append(commands, k.command(r, v))
+	}
+	return commands
+}
+
+func (k azKind) command(r *remote, v azVerb) *cobra.Command {
+	named, body := resourceID{}, azBody{}
+	var ids []resourceID
+	cmd := newAzCommand(r, v.use, v.short, func(ctx context.Context, c *client) (any, error) {
+		if ids == nil {
+			ids = append(ids, named)
+		}
+		var results []any
+		for _, id := range ids {
+			call := &azCall{c, ctx, k, id, body}
+			if err := call.complete(v); err != nil {
+				return nil, err
+			}
+			result, err := v.do(call)
+			if err != nil || len(ids) == 1 {
+				return result, err
+			}
+			results = append(results, result)
+		}
+		return results, nil
+	})
+	named.addPart(cmd, inGroups, "resource-group g", "the `name` of the namespace's resource group; by default any")
+	named.addPart(cmd, inSubscriptions, "subscription", "the `id` of the namespace's subscription; by default any")
+	if k.inHub {
+		named.addPart(cmd, inHubs, "eventhub-name", "the `name` of the event hub")
+	}
+	if !v.unnamed {
+		named.addPart(cmd, k.key(), "name n "+k.aliases, "the `name` of "+k.noun)
+		addAzFlag(cmd, "ids", manyWords, "resource `ids`, in place of the names", func(text string) error {
+			id, last, err := parseResourceID(text)
+			if err == nil && (last != k.key() || id[inNamespaces] == "" || k.key() != inHubs && k.inHub != (id[inHubs] != "")) {
+				err = fmt.Errorf("it is not the id of %s", k.noun)
+			}
+			ids = append(ids, id)
+			return err
+		})
+	}
+	for _, p := range v.properties {
+		addAzFlag(cmd, p.names, p.value.takes, p.usage, func(text string) error { return body.add(p, text) })
+	}
+	return cmd
+}
+
+// complete checks that the id has its parts, and fills in the namespace.
+func (a *azCall) complete(v azVerb) (err error) {
+	switch {
+	case !v.unnamed && !v.anyNamespace && a.id[a.kind.key()] == "":
+		return azMisuse("missing --name")
+	case a.kind.inHub && a.id[inHubs] == "":
+		return azMisuse("missing --eventhub-name")
+	}
+	if a.id[inNamespaces] = cmp.Or(a.id[inNamespaces], a.namespace); a.id[inNamespaces] == "" {
+		a.id[inNamespaces], err = a.ownNamespace(a.ctx)
+	}
+	return err
+}
+
+func (a *azCall) part(collection string) string {
+	return url.PathEscape(cmp.Or(a.id[collection], arm.Any))
+}
+
+func (a *azCall) collectionPath() string {
+	path := arm.NamespaceID(a.part(inSubscriptions), a.part(inGroups), "")
+	if a.kind.key() == inNamespaces {
+		return strings.TrimSuffix(path, "/")
+	}
+	if path += a.part(inNamespaces); a.kind.inHub {
+		path += "/eventhubs/" + a.part(inHubs)
+	}
+	return path + "/" + a.kind.collection
+}
+
+func (a *azCall) path() string { return a.collectionPath() + "/" + a.part(a.kind.key()) }
+
+// explain says which namespace a failure is in, since that may not be the one that was meant.
+func (a *azCall) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("namespace %q: %w", a.id[inNamespaces], err)
+}
+
+// send returns a resource in az's shape.
+func (a *azCall) send(method, path string, body any) (map[string]any, error) {
+	var resource map[string]any
+	if err := a.request(a.ctx, method, path, body, &resource); err != nil {
+		return nil, a.explain(err)
+	}
+	flatten(resource)
+	return resource, nil
+}
+
+// flatten lifts each "properties" into the object that holds it, and names the resource group.
+func flatten(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			flatten(item)
+		}
+	case map[string]any:
+		if properties, ok := value["properties"].(map[string]any); ok {
+			delete(value, "properties")
+			maps.Copy(value, properties)
+			if id, _, err := parseResourceID(fmt.Sprint(value["id"])); err == nil {
+				value["resourceGroup"] = id[inGroups]
+			}
+		}
+		for _, inner := range value {
+			flatten(inner)
+		}
+	}
+}
+
+func (a *azCall) show() (any, error) { return a.send(http.MethodGet, a.path(), nil) }
+
+func (a *azCall) create() (any, error) { return a.send(http.MethodPut, a.path(), a.body) }
+
+// update is create for what exists, since a PUT leaves alone what it does not name.
+func (a *azCall) update() (any, error) {
+	if shown, err := a.show(); err != nil || len(a.body) == 0 {
+		return shown, err
+	}
+	return a.create()
+}
+
+func (a *azCall) delete() (any, error) {
+	return nil, a.explain(a.request(a.ctx, http.MethodDelete, a.path(), nil, nil))
+}
+
+func (a *azCall) list() (any, error) {
+	query := url.Values{}
+	for name, value := range a.body {
+		query.Set(name, fmt.Sprint(value))
+	}
+	list, err := a.send(http.MethodGet, a.collectionPath()+"?"+query.Encode(), nil)
+	return list["value"], err
+}
+
+// crud returns the five commands that most kinds have.
+func (k azKind) crud(r *remote, properties ...azProperty) []*cobra.Command {
+	return k.commands(r,
+		azVerb{use: "create", short: "Create " + k.noun + ", or update one that exists", properties: properties, do: (*azCall).create},
+		azVerb{use: "update", short: "Change " + k.noun, properties: properties, do: (*azCall).update},
+		azVerb{use: "show", short: "Show " + k.noun, do: (*azCall).show},
+		azVerb{use: "delete", short: "Delete " + k.noun + " with all that it holds, if it exists", do: (*azCall).delete},
+		azVerb{use: "list", short: "List them", unnamed: true, do: (*azCall).list, properties: []azProperty{
+			{"skip", "$skip", azNumber, "leave out this `number` of them"},
+			{"top", "$top", azNumber, "show at most this `number` of them"},
+		}},
+	)
+}
