@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"caudal/internal/service/schema/format"
 )
 
 type consumeSettings struct {
@@ -19,6 +21,7 @@ type consumeSettings struct {
 	maxCount     int32 // 0 is no limit
 	exitAtEnd    bool
 	keySeparator string
+	decoder      decoder
 }
 
 func newConsumeCommand(r *remote) *cobra.Command {
@@ -27,6 +30,7 @@ func newConsumeCommand(r *remote) *cobra.Command {
 		Use:   "consume TOPIC",
 		Short: "Print a topic's events",
 		Long: `Print a topic's events, one value on each line, or whole events with --json.
+What names a schema of the registry is decoded to JSON.
 
 It starts at the end and waits for new events, unless told otherwise. In a group
 it goes on from the group's committed offsets and commits what it has printed;
@@ -46,6 +50,7 @@ it goes on from the group's committed offsets and commits what it has printed;
 	flags.VarP(&parsed[int32]{target: &s.maxCount, parse: countUpTo(math.MaxInt32)}, "max-count", "n", "stop after this `number` of events")
 	flags.BoolVar(&s.exitAtEnd, "exit-at-end", false, "stop at what is the end now, instead of waiting for more")
 	addKeySeparator(cmd, &s.keySeparator, "print each key before its value, with this `text` between them")
+	s.decoder.addFlags(cmd)
 	return cmd
 }
 
@@ -66,6 +71,7 @@ func (s *consumeSettings) consume(ctx context.Context, cmd *cobra.Command, c *cl
 	// for this member until its session ran out.
 	signal.Ignore(syscall.SIGPIPE)
 	out := cmd.OutOrStdout()
+	s.decoder.cmd, s.decoder.client, s.decoder.known = cmd, c, map[format.Tag]knownSchema{}
 	reader := newReader(c, topic, s, places)
 	err = reader.read(cmd.Context(), bufio.NewWriterSize(out, 64<<10), s.printer(c.json, isTerminal(out)))
 	if errors.Is(err, syscall.EPIPE) {
@@ -74,10 +80,16 @@ func (s *consumeSettings) consume(ctx context.Context, cmd *cobra.Command, c *cl
 	return err
 }
 
-// printer returns how to print an event. Pipes and files get the exact bytes.
+// printer returns how to print an event. Pipes and files get the exact bytes of what is not decoded.
 func (s *consumeSettings) printer(asJSON, toTerminal bool) func(io.Writer, *kgo.Record) error {
 	if asJSON {
-		return printEvent
+		return func(w io.Writer, r *kgo.Record) error {
+			decoded, err := s.decoder.decode(r, true)
+			if err != nil {
+				return err
+			}
+			return printEvent(w, r, decoded)
+		}
 	}
 	add := func(line, data []byte) []byte { return append(line, data...) }
 	if toTerminal {
@@ -85,12 +97,23 @@ func (s *consumeSettings) printer(asJSON, toTerminal bool) func(io.Writer, *kgo.
 	}
 	var line []byte
 	return func(w io.Writer, r *kgo.Record) error {
+		decoded, err := s.decoder.decode(r, s.keySeparator != "")
+		if err != nil {
+			return err
+		}
+		key, value := r.Key, r.Value
+		if decoded.Key != nil {
+			key = decoded.Key
+		}
+		if decoded.Value != nil {
+			value = decoded.Value
+		}
 		line = line[:0]
 		if s.keySeparator != "" {
-			line = append(add(line, r.Key), s.keySeparator...)
+			line = append(add(line, key), s.keySeparator...)
 		}
-		line = append(add(line, r.Value), '\n')
-		_, err := w.Write(line)
+		line = append(add(line, value), '\n')
+		_, err = w.Write(line)
 		return err
 	}
 }

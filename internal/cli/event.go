@@ -34,12 +34,13 @@ type printedEvent struct {
 	Timestamp string `json:"timestamp"`
 	printedPair
 	Headers []printedPair `json:"headers"`
+	decodedEvent
 }
 
-func printEvent(w io.Writer, r *kgo.Record) error {
+func printEvent(w io.Writer, r *kgo.Record, decoded decodedEvent) error {
 	event := printedEvent{
 		r.Topic, r.Partition, r.Offset, r.Timestamp.UTC().Format("2006-01-02T15:04:05.000Z"),
-		newPrintedPair(r.Key, r.Value), make([]printedPair, len(r.Headers)),
+		newPrintedPair(r.Key, r.Value), make([]printedPair, len(r.Headers)), decoded,
 	}
 	for i, header := range r.Headers {
 		event.Headers[i] = newPrintedPair([]byte(header.Key), header.Value)
@@ -78,6 +79,8 @@ type readEvent struct {
 	// These say where the event was, not where it goes.
 	Topic  json.RawMessage `json:"topic"`
 	Offset json.RawMessage `json:"offset"`
+	// These only repeat the key and the value.
+	decodedEvent
 }
 
 // parseEvent reads one line of JSON Lines. The record shares no bytes with it.

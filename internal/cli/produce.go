@@ -34,6 +34,7 @@ type produceSettings struct {
 	partition       int32
 	ignorePartition bool
 	codec           kgo.CompressionCodec
+	encoding        encodeSettings
 }
 
 // destination is what a topic takes.
@@ -41,6 +42,8 @@ type destination struct {
 	topic      string
 	partitions int
 	maxBytes   int
+	settings   map[string]string
+	encoders   []*encoder
 }
 
 func newProduceCommand(r *remote) *cobra.Command {
@@ -53,9 +56,12 @@ func newProduceCommand(r *remote) *cobra.Command {
 With --format jsonl each line is an object with "value" and any of "key",
 "headers", "partition" and "timestamp", as 'caudal consume --json' prints them.
 
+With --schema, or if the topic requires a schema, each value is JSON and is encoded.
+
 The command succeeds only if the server acknowledged every event.`,
 		Example: `  echo hello | caudal produce greetings
   caudal produce orders --file orders.txt --key-separator : --header source=import
+  echo '{"id":7}' | caudal produce orders --schema orders-value
   caudal consume orders --from-beginning --exit-at-end --json | caudal produce copy --format jsonl`,
 		Args: takes("TOPIC"),
 		RunE: r.run(func(ctx context.Context, cmd *cobra.Command, c *client, args []string) error {
@@ -81,6 +87,7 @@ The command succeeds only if the server acknowledged every event.`,
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	}), "compression", "none", "`codec`: none, gzip, snappy, lz4 or zstd")
+	s.encoding.addFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("key", "key-separator")
 	cmd.MarkFlagsMutuallyExclusive("partition", "ignore-partition")
 	return cmd
@@ -114,6 +121,9 @@ func (s *produceSettings) produce(ctx context.Context, cmd *cobra.Command, c *cl
 	}
 	if int(s.partition) >= to.partitions {
 		return noPartition(topic, s.partition, to.partitions)
+	}
+	if to.encoders, err = s.encoding.encoders(ctx, c, topic, to.settings); err != nil {
+		return err
 	}
 	producer, err := c.newKafkaClient(
 		kgo.DefaultProduceTopic(topic),
@@ -161,14 +171,15 @@ func (c *client) findDestination(ctx context.Context, topic string) (destination
 	if err != nil {
 		return destination{}, err
 	}
+	to.settings = map[string]string{}
 	for _, config := range configs {
-		if config.Key == "max.message.bytes" {
-			to.maxBytes, err = strconv.Atoi(config.MaybeValue())
-			to.maxBytes = min(to.maxBytes, maxLine)
-			return to, err
-		}
+		to.settings[config.Key] = config.MaybeValue()
 	}
-	return destination{}, fmt.Errorf("the server does not tell max.message.bytes of topic %q", topic)
+	if to.maxBytes, err = strconv.Atoi(to.settings["max.message.bytes"]); err != nil {
+		return destination{}, fmt.Errorf("the server does not tell max.message.bytes of topic %q", topic)
+	}
+	to.maxBytes = min(to.maxBytes, maxLine)
+	return to, nil
 }
 
 // record makes the event of one line, and refuses it here if the topic would:
@@ -182,6 +193,11 @@ func (s *produceSettings) record(text []byte, to destination) (*kgo.Record, erro
 		r.Key = s.key
 	}
 	r.Headers = slices.Concat(r.Headers, s.headers)
+	for _, e := range to.encoders {
+		if err := e.encode(r); err != nil {
+			return nil, err
+		}
+	}
 	if s.partition != anyPartition || s.ignorePartition {
 		r.Partition = s.partition
 	}

@@ -164,7 +164,7 @@ func (r *reader) handle(ctx context.Context, fetches kgo.Fetches, out *bufio.Wri
 			continue
 		}
 		if err := format(out, event); err != nil {
-			return err
+			return errors.Join(err, out.Flush())
 		}
 		if r.printed++; r.printed == int64(r.maxCount) {
 			r.finish()
