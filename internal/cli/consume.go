@@ -88,7 +88,7 @@ func (s *consumeSettings) printer(asJSON, toTerminal bool) func(io.Writer, *kgo.
 			if err != nil {
 				return err
 			}
-			return printEvent(w, r, decoded)
+			return printDecoded(w, r, decoded)
 		}
 	}
 	add := func(line, data []byte) []byte { return append(line, data...) }

@@ -37,7 +37,9 @@ type printedEvent struct {
 	decodedEvent
 }
 
-func printEvent(w io.Writer, r *kgo.Record, decoded decodedEvent) error {
+func printEvent(w io.Writer, r *kgo.Record) error { return printDecoded(w, r, decodedEvent{}) }
+
+func printDecoded(w io.Writer, r *kgo.Record, decoded decodedEvent) error {
 	event := printedEvent{
 		r.Topic, r.Partition, r.Offset, r.Timestamp.UTC().Format("2006-01-02T15:04:05.000Z"),
 		newPrintedPair(r.Key, r.Value), make([]printedPair, len(r.Headers)), decoded,

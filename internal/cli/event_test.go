@@ -15,7 +15,7 @@ import (
 // roundTrip checks that a record's JSON is one harmless line that reads back the same.
 func roundTrip(t interface{ Fatalf(string, ...any) }, r *kgo.Record) {
 	var printed bytes.Buffer
-	if err := printEvent(&printed, r, decodedEvent{}); err != nil {
+	if err := printEvent(&printed, r); err != nil {
 		t.Fatalf("print: %v", err)
 	}
 	text := bytes.TrimSuffix(printed.Bytes(), []byte("\n"))

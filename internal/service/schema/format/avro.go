@@ -27,6 +27,9 @@ func parseAvro(text string, imports []Import) (*avroSchema, error) {
 		if s.root, document, err = names.read(document, ""); err != nil {
 			return nil, err
 		}
+		if err := names.checkDefaults(); err != nil {
+			return nil, err
+		}
 		if s.codec, err = cache.Parse(text); err != nil {
 			return nil, errors.New(strings.TrimPrefix(err.Error(), "avro: "))
 		}

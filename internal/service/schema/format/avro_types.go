@@ -51,6 +51,7 @@ type avroField struct {
 	aliases    []string
 	of         *avroType
 	hasDefault bool
+	fallback   any // the default
 }
 
 func (t *avroType) String() string { return strings.TrimSpace(avroKindNames[t.kind] + " " + t.name) }
@@ -153,7 +154,7 @@ func (names avroNames) readFields(t *avroType, document any, namespace string) (
 		}
 		f := avroField{aliases: texts(d["aliases"])}
 		f.name, _ = d["name"].(string)
-		_, f.hasDefault = d["default"]
+		f.fallback, f.hasDefault = d["default"]
 		if f.of, d["type"], err = names.read(d["type"], namespace); err != nil {
 			return at(f.name, err)
 		}

@@ -82,6 +82,17 @@ func (c *jsonComparison) someCovers(choices []*jsonschema.Schema, w *jsonschema.
 			named = err
 		}
 	}
+	if types := typesOf(w); len(types) > 1 && w.Types != nil { // Each type may have a choice of its own.
+		for _, name := range types {
+			single := *w
+			single.Types = new(jsonschema.Types)
+			single.Types.Add(name)
+			if err := c.someCovers(choices, &single); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	return cmp.Or(named, errors.New("none of the reader's choices takes all that the writer allows"))
 }
 
