@@ -80,7 +80,7 @@ type Traffic struct {
 	Opened     int64 `json:"opened"`
 	Closed     int64 `json:"closed"`
 	TurnedAway int64 `json:"turned_away"`
-	// PeakUnits is set by TakeTraffic only.
+	// PeakUnits is set by TakeTraffic, at the controller only: another node may be catching up on old units.
 	PeakUnits [cluster.UnitKinds]int `json:"-"`
 }
 
@@ -112,7 +112,10 @@ func (b *Broker) TakeTraffic() (all []Traffic) {
 	for _, t := range m.allTenants() {
 		t.mu.Lock()
 		view := b.cluster.View() // under the mutex, so that it has every topic with a meter
-		news := Traffic{ID: t.id, Namespace: t.namespace.Load().Name, PeakUnits: t.peak}
+		news := Traffic{ID: t.id, Namespace: t.namespace.Load().Name}
+		if b.Controller() == b.NodeID() {
+			news.PeakUnits = t.peak
+		}
 		for _, topic := range append(slices.Collect(maps.Values(t.topics)), &t.other) {
 			if now := topic.load(); now != topic.taken {
 				more := now

@@ -110,9 +110,9 @@ func (e *exchange) followView() {
 	for n := range view.AllNamespaces() {
 		if e.meters.tenant(n).follow(n); n.Units.Capacity > 0 || n.SKU != "" {
 			e.meters.demand.ring()
-			e.meters.traffic.ring()
 		}
 	}
+	e.meters.traffic.ring() // Units may have changed, and a deletion leaves meters to forget.
 }
 
 // round reports whether the next one must be brisk, and whether one must follow at all.

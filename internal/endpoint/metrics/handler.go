@@ -73,10 +73,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h *Handler) gather(r *http.Request) ([]*dto.MetricFamily, error) {
 	var scope monitor.Scope
-	session, err := h.Gate.Login(r)
-	if _, refusal := h.Gate.Operator(r); refusal == nil {
-		session, err = nil, nil
-	}
+	session, _, err := h.Gate.Either(r)
 	if session != nil && err == nil {
 		scope.Namespace, err = session.Namespace(), session.Authorize(access.ReadMetrics, "")
 	}

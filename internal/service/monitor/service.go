@@ -91,24 +91,23 @@ func (s *Service) keepSampling() {
 		case <-s.running.Done():
 			return
 		}
-		// Units are billed by the hour, with or without traffic.
-		if due = nil; s.sample(began) {
-			due = time.After(time.Minute)
+		s.sample(began)
+		due = nil
+		for n := range s.cluster.View().AllNamespaces() {
+			if due == nil && n.Units.Capacity > 0 {
+				due = time.After(time.Minute) // Units are billed with or without traffic.
+			}
 		}
 	}
 }
 
-// sample books the new traffic at that time, and reports whether a namespace has units.
-func (s *Service) sample(at time.Time) (units bool) {
+// sample books the new traffic at that time.
+func (s *Service) sample(at time.Time) {
 	s.history.mu.Lock()
 	defer s.history.mu.Unlock()
 	news := s.Broker.TakeTraffic()
 	s.history.add(at, news)
 	s.Usage.Add(at, news)
-	for _, t := range news {
-		units = units || t.PeakUnits != [cluster.UnitKinds]int{}
-	}
-	return units
 }
 
 // Report is usage.Recorder.Report, after every node has stored what it has counted.
