@@ -8,15 +8,23 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/access"
 )
 
-// A permission is what Kafka asks of the ACLs for a request: all of needs, as "OPERATION TYPE NAME".
+const anyRight, send, listen, manage = 0, access.Send, access.Listen, access.Manage
+
+// A permission is what a request asks: of a rule or a role all of rights, and of the
+// ACLs, as in Kafka, all of needs, as "OPERATION TYPE NAME".
 type permission struct {
+	rights  access.Right
 	request kmsg.Request
 	needs   []string
 }
 
-func needs(request kmsg.Request, acls ...string) permission { return permission{request, acls} }
+func needs(rights access.Right, request kmsg.Request, acls ...string) permission {
+	return permission{rights, request, acls}
+}
 
 func permissions() []permission {
 	const (
@@ -36,82 +44,82 @@ func permissions() []permission {
 	noSession := joinRequest(group)
 	noSession.SessionTimeoutMillis = 1
 	return []permission{
-		needs(produceRequest(topic, batchOf("event")), writeTopic),
-		needs(fetchRequest(topic, 0), readTopic),
-		needs(listOffsetsRequest(topic, -1), describeTopic),
-		needs(&kmsg.OffsetForLeaderEpochRequest{Version: 4, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{
+		needs(send, produceRequest(topic, batchOf("event")), writeTopic),
+		needs(listen, fetchRequest(topic, 0), readTopic),
+		needs(anyRight, listOffsetsRequest(topic, -1), describeTopic),
+		needs(anyRight, &kmsg.OffsetForLeaderEpochRequest{Version: 4, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{
 			{Topic: topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{CurrentLeaderEpoch: -1}}},
 		}}, describeTopic),
-		needs(&kmsg.InitProducerIDRequest{}, "IdempotentWrite"+cluster),
-		needs(metadataRequest(12, topic), describeTopic),
-		needs(&kmsg.DescribeTopicPartitionsRequest{Topics: []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: topic}}}, describeTopic),
-		needs(&kmsg.DescribeClusterRequest{}),
+		needs(send, &kmsg.InitProducerIDRequest{}, "IdempotentWrite"+cluster),
+		needs(anyRight, metadataRequest(12, topic), describeTopic),
+		needs(anyRight, &kmsg.DescribeTopicPartitionsRequest{Topics: []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: topic}}}, describeTopic),
+		needs(anyRight, &kmsg.DescribeClusterRequest{}),
 
-		needs(createTopicRequest(topic, 1), "Create Topic orders"),
-		needs(&kmsg.DeleteTopicsRequest{TopicNames: []string{"missing"}}, "Delete Topic missing"),
-		needs(&kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: topic, Count: 1}}}, "Alter Topic orders"),
-		needs(&kmsg.DeleteRecordsRequest{Topics: []kmsg.DeleteRecordsRequestTopic{
+		needs(manage, createTopicRequest(topic, 1), "Create Topic orders"),
+		needs(manage, &kmsg.DeleteTopicsRequest{TopicNames: []string{"missing"}}, "Delete Topic missing"),
+		needs(manage, &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: topic, Count: 1}}}, "Alter Topic orders"),
+		needs(manage, &kmsg.DeleteRecordsRequest{Topics: []kmsg.DeleteRecordsRequestTopic{
 			{Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{}}},
 		}}, "Delete Topic orders"),
-		needs(describeConfigs(kmsg.ConfigResourceTypeTopic, topic), "DescribeConfigs Topic orders"),
-		needs(describeConfigs(kmsg.ConfigResourceTypeGroupConfig, group), "DescribeConfigs Group billing"),
-		needs(describeConfigs(kmsg.ConfigResourceTypeBroker, "1"), "DescribeConfigs"+cluster),
-		needs(alterConfigs(kmsg.ConfigResourceTypeTopic, topic), "AlterConfigs Topic orders"),
-		needs(alterConfigs(kmsg.ConfigResourceTypeGroupConfig, group), "AlterConfigs Group billing"),
-		needs(alterConfigs(kmsg.ConfigResourceTypeBroker, "1"), "AlterConfigs"+cluster),
-		needs(&kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{
+		needs(anyRight, describeConfigs(kmsg.ConfigResourceTypeTopic, topic), "DescribeConfigs Topic orders"),
+		needs(listen, describeConfigs(kmsg.ConfigResourceTypeGroupConfig, group), "DescribeConfigs Group billing"),
+		needs(anyRight, describeConfigs(kmsg.ConfigResourceTypeBroker, "1"), "DescribeConfigs"+cluster),
+		needs(manage, alterConfigs(kmsg.ConfigResourceTypeTopic, topic), "AlterConfigs Topic orders"),
+		needs(manage, alterConfigs(kmsg.ConfigResourceTypeGroupConfig, group), "AlterConfigs Group billing"),
+		needs(manage, alterConfigs(kmsg.ConfigResourceTypeBroker, "1"), "AlterConfigs"+cluster),
+		needs(manage, &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{
 			{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic},
 		}}, "AlterConfigs Topic orders"),
-		needs(&kmsg.ListConfigResourcesRequest{Version: 1}, "DescribeConfigs"+cluster),
+		needs(anyRight, &kmsg.ListConfigResourcesRequest{Version: 1}, "DescribeConfigs"+cluster),
 
-		needs(&kmsg.DescribeLogDirsRequest{Version: 4}, "Describe"+cluster),
-		needs(logDirRequest("/other", topic), "Alter"+cluster),
-		needs(&kmsg.ListPartitionReassignmentsRequest{}, "Describe"+cluster),
-		needs(&kmsg.AlterPartitionAssignmentsRequest{}, "Alter"+cluster),
-		needs(&kmsg.ElectLeadersRequest{Version: 2, Topics: []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: first}}}, "Alter"+cluster),
+		needs(anyRight, &kmsg.DescribeLogDirsRequest{Version: 4}, "Describe"+cluster),
+		needs(manage, logDirRequest("/other", topic), "Alter"+cluster),
+		needs(anyRight, &kmsg.ListPartitionReassignmentsRequest{}, "Describe"+cluster),
+		needs(manage, &kmsg.AlterPartitionAssignmentsRequest{}, "Alter"+cluster),
+		needs(manage, &kmsg.ElectLeadersRequest{Version: 2, Topics: []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: first}}}, "Alter"+cluster),
 
-		needs(describeACLsRequest(3, anyACL()), "Describe"+cluster),
-		needs(&kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{creation("User:eve * Deny All Topic *")}}, "Alter"+cluster),
-		needs(&kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{{}}}, "Alter"+cluster),
-		needs(&kmsg.DescribeUserSCRAMCredentialsRequest{}, "Describe"+cluster),
-		needs(&kmsg.AlterUserSCRAMCredentialsRequest{Deletions: []deletion{{Name: "eve", Mechanism: scram256}}}, "Alter"+cluster),
-		needs(&kmsg.DescribeClientQuotasRequest{}, "DescribeConfigs"+cluster),
-		needs(quotaRequest("user=eve", "producer_byte_rate", 1), "AlterConfigs"+cluster),
+		needs(manage, describeACLsRequest(3, anyACL()), "Describe"+cluster),
+		needs(manage, &kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{creation("User:eve * Deny All Topic *")}}, "Alter"+cluster),
+		needs(manage, &kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{{}}}, "Alter"+cluster),
+		needs(manage, &kmsg.DescribeUserSCRAMCredentialsRequest{}, "Describe"+cluster),
+		needs(manage, &kmsg.AlterUserSCRAMCredentialsRequest{Deletions: []deletion{{Name: "eve", Mechanism: scram256}}}, "Alter"+cluster),
+		needs(manage, &kmsg.DescribeClientQuotasRequest{}, "DescribeConfigs"+cluster),
+		needs(manage, quotaRequest("user=eve", "producer_byte_rate", 1), "AlterConfigs"+cluster),
 
-		needs(&kmsg.FindCoordinatorRequest{CoordinatorKey: group}, describeGroup),
-		needs(noSession, readGroup),
-		needs(&kmsg.SyncGroupRequest{Group: group}, readGroup),
-		needs(&kmsg.HeartbeatRequest{Group: group}, readGroup),
-		needs(&kmsg.LeaveGroupRequest{Group: group}, readGroup),
-		needs(&kmsg.OffsetCommitRequest{Version: 8, Group: group, Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
+		needs(listen, &kmsg.FindCoordinatorRequest{CoordinatorKey: group}, describeGroup),
+		needs(listen, noSession, readGroup),
+		needs(listen, &kmsg.SyncGroupRequest{Group: group}, readGroup),
+		needs(listen, &kmsg.HeartbeatRequest{Group: group}, readGroup),
+		needs(listen, &kmsg.LeaveGroupRequest{Group: group}, readGroup),
+		needs(listen, &kmsg.OffsetCommitRequest{Version: 8, Group: group, Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
 			{Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{}}},
 		}}, readGroup, readTopic),
-		needs(&kmsg.OffsetFetchRequest{Version: 7, Group: group, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: first}}}, describeGroup, describeTopic),
-		needs(&kmsg.ListGroupsRequest{}, describeGroup),
-		needs(&kmsg.DescribeGroupsRequest{Groups: []string{group}}, describeGroup),
-		needs(&kmsg.OffsetDeleteRequest{Group: group, Topics: []kmsg.OffsetDeleteRequestTopic{
+		needs(listen, &kmsg.OffsetFetchRequest{Version: 7, Group: group, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: first}}}, describeGroup, describeTopic),
+		needs(listen, &kmsg.ListGroupsRequest{}, describeGroup),
+		needs(listen, &kmsg.DescribeGroupsRequest{Groups: []string{group}}, describeGroup),
+		needs(manage, &kmsg.OffsetDeleteRequest{Group: group, Topics: []kmsg.OffsetDeleteRequestTopic{
 			{Topic: topic, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{Partition: 1}}},
 		}}, "Delete Group billing", readTopic),
-		needs(&kmsg.DeleteGroupsRequest{Groups: []string{"missing"}}, "Delete Group missing"),
-		needs(&kmsg.ConsumerGroupHeartbeatRequest{
+		needs(manage, &kmsg.DeleteGroupsRequest{Groups: []string{"missing"}}, "Delete Group missing"),
+		needs(listen, &kmsg.ConsumerGroupHeartbeatRequest{
 			Version: 1, Group: group, MemberID: "m", MemberEpoch: 7, RebalanceTimeoutMillis: -1, SubscribedTopicNames: []string{topic},
 		}, readGroup, describeTopic),
-		needs(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}}, describeGroup),
+		needs(listen, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}}, describeGroup),
 
-		needs(&kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: 1, CoordinatorKey: id}, describeID),
-		needs(&kmsg.InitProducerIDRequest{TransactionalID: new(id), TransactionTimeoutMillis: 60_000}, writeID),
-		needs(&kmsg.AddPartitionsToTxnRequest{
+		needs(anyRight, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: 1, CoordinatorKey: id}, describeID),
+		needs(send, &kmsg.InitProducerIDRequest{TransactionalID: new(id), TransactionTimeoutMillis: 60_000}, writeID),
+		needs(send, &kmsg.AddPartitionsToTxnRequest{
 			TransactionalID: id, ProducerEpoch: 99, Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: topic, Partitions: first}},
 		}, writeID, writeTopic),
-		needs(&kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerEpoch: 99, Group: group}, writeID, readGroup),
-		needs(&kmsg.TxnOffsetCommitRequest{TransactionalID: id, ProducerEpoch: 99, Group: group, Topics: []kmsg.TxnOffsetCommitRequestTopic{
+		needs(send|listen, &kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerEpoch: 99, Group: group}, writeID, readGroup),
+		needs(send|listen, &kmsg.TxnOffsetCommitRequest{TransactionalID: id, ProducerEpoch: 99, Group: group, Topics: []kmsg.TxnOffsetCommitRequestTopic{
 			{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{}}},
 		}}, writeID, readGroup), // and readTopic, by the code of OffsetCommit, once the producer is found valid
-		needs(&kmsg.EndTxnRequest{TransactionalID: id, ProducerEpoch: 99}, writeID),
-		needs(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{id}}, describeID),
-		needs(&kmsg.ListTransactionsRequest{}, describeID),
-		needs(&kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: topic, Partitions: first}}}, readTopic),
-		needs(&kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{
+		needs(send, &kmsg.EndTxnRequest{TransactionalID: id, ProducerEpoch: 99}, writeID),
+		needs(anyRight, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{id}}, describeID),
+		needs(anyRight, &kmsg.ListTransactionsRequest{}, describeID),
+		needs(listen, &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: topic, Partitions: first}}}, readTopic),
+		needs(manage, &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{
 			{Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: topic, Partitions: first}}},
 		}}, "Alter"+cluster),
 	}
@@ -183,12 +191,12 @@ func TestEveryRequestAsksOfTheACLsWhatKafkaDoes(t *testing.T) {
 	}
 
 	for _, instead := range []permission{
-		needs(&kmsg.InitProducerIDRequest{}, "Write Topic ord..."),
-		needs(createTopicRequest("orders", 1), "Create Cluster kafka-cluster"),
-		needs(&kmsg.DeleteTopicsRequest{TopicNames: []string{"missing"}}, "Delete Cluster kafka-cluster"),
-		needs(&kmsg.ListGroupsRequest{}, "Describe Cluster kafka-cluster"),
+		needs(0, &kmsg.InitProducerIDRequest{}, "Write Topic ord..."),
+		needs(0, createTopicRequest("orders", 1), "Create Cluster kafka-cluster"),
+		needs(0, &kmsg.DeleteTopicsRequest{TopicNames: []string{"missing"}}, "Delete Cluster kafka-cluster"),
+		needs(0, &kmsg.ListGroupsRequest{}, "Describe Cluster kafka-cluster"),
 	} {
 		expect(instead, false, acls("Allow", instead.needs...))
 	}
-	expect(needs(&kmsg.InitProducerIDRequest{}), true, append(acls("Allow", "Write Topic orders"), acls("Deny", "Write Topic ord...")...))
+	expect(needs(0, &kmsg.InitProducerIDRequest{}), true, append(acls("Allow", "Write Topic orders"), acls("Deny", "Write Topic ord...")...))
 }

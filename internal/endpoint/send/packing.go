@@ -7,6 +7,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/endpoint/web"
 	"caudal/internal/event"
+	"caudal/internal/record"
 )
 
 const anyPartition = -1
@@ -62,9 +63,18 @@ func (p *packing) add(e *sent) error {
 
 // publish starts to append the batches.
 func (p *packing) publish(session *broker.Session, f *web.Flight) error {
-	p.published = true
+	packed := make(map[int32]record.Batch, len(p.batches))
 	for index, batcher := range p.batches {
-		a := f.Add(batcher.Batch())
+		packed[index] = batcher.Batch()
+		if len(p.batches) > 1 { // One event's refusal must leave them all unwritten.
+			if err := session.CheckSchema(p.hub, packed[index]); err != nil {
+				return err
+			}
+		}
+	}
+	p.published = true
+	for index, batch := range packed {
+		a := f.Add(batch)
 		if err := session.Publish(broker.TopicRef{ID: p.hub.ID}, index, a); err != nil {
 			f.Done()
 			return err
