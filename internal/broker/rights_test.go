@@ -96,6 +96,12 @@ var rightsTable = []struct {
 		password := access.Password{Mechanism: cluster.ScramSHA256, Salt: []byte("salt"), Salted: make([]byte, 32), Iterations: 4096}
 		return s.AlterUser(ctx, broker.UserChange{User: "ada", Set: []access.Password{password}})
 	}},
+	{"AlterNamespace", access.AlterNamespace, "", "manage dev", nil},
+	{"ReadAudit", access.ReadAudit, "", "manage dev", nil},
+	{"ReadMetrics", access.ReadMetrics, "", "listen manage dev", nil},
+	{"ReadSchemas", access.ReadSchemas, "", "send listen manage dev send@ listen@ manage@ path@", nil},
+	{"WriteSchemas", access.WriteSchemas, "", "send manage dev", nil},
+	{"ManageSchemas", access.ManageSchemas, "", "manage dev", nil},
 }
 
 func noACL(cluster.ACL) bool { return false }
