@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"net/netip"
 
 	"caudal/internal/access"
 	"caudal/internal/audit"
@@ -48,15 +47,8 @@ func (s *Session) auditEach(what, key string, values []string) {
 
 func (s *Session) recordChange(what string, details ...any) {
 	s.broker.auditor.Record(audit.Event{
-		Kind: AuditChange, Namespace: s.Namespace(), Principal: s.principal.Subject(), Address: hostText(s.principal.Host), What: what, Details: details,
+		Kind: AuditChange, Namespace: s.Namespace(), Principal: s.principal.Subject(), Address: addressText(s.principal.Host), What: what, Details: details,
 	})
-}
-
-func hostText(host netip.Addr) string {
-	if !host.IsValid() {
-		return ""
-	}
-	return host.String()
 }
 
 // SearchAudit searches the entries of the session's namespace.

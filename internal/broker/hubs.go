@@ -33,7 +33,8 @@ func (s *Session) Hub(ctx context.Context, op access.Operation, name string) (*c
 // KnownHub returns a hub as it is now, if the session may still do op on it as
 // far as this node has heard. It never waits.
 func (s *Session) KnownHub(op access.Operation, id cluster.ID) (*cluster.Topic, error) {
-	return s.knownTopic(op, TopicRef{ID: id})
+	t, err := s.knownTopic(op, TopicRef{ID: id})
+	return t, audited(err)
 }
 
 // Spelling returns the name of the topic that a hub's name means, in whatever letter case.

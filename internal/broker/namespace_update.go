@@ -42,8 +42,7 @@ func (s *Session) mayChange(former, n *cluster.Namespace) error {
 		switch {
 		case p.same(former, n), s.ByOperator():
 		case p.by == onlyOperator:
-			s.broker.Audit(AuditRefusal, s.Namespace(), s.principal.Subject(), hostText(s.principal.Host), "namespace change refused", "part", p.name)
-			return fmt.Errorf("%w: only the operator can change a namespace's %s", access.ErrClusterDenied, p.name)
+			return s.Refuse(fmt.Errorf("%w: only the operator can change a namespace's %s", access.ErrClusterDenied, p.name))
 		case p.by == keyManager:
 			if err := s.authorize(access.ManageRules, ""); err != nil {
 				return err

@@ -135,12 +135,7 @@ func (s *Session) ownNamespace(op access.Operation) (*cluster.Namespace, *cluste
 
 // ClusterID is the namespace's own id, since each is a whole cluster to a Kafka client.
 // That of the default namespace is the cluster's.
-func (s *Session) ClusterID() string {
-	if n := s.broker.cluster.View().Namespace(s.Namespace()); n != nil {
-		return n.ID.String()
-	}
-	return cluster.ID{}.String()
-}
+func (s *Session) ClusterID() string { return s.Home().ID.String() }
 
 // DescribeNamespace returns the session's namespace.
 func (s *Session) DescribeNamespace() (*cluster.Namespace, error) {

@@ -63,5 +63,5 @@ func (o *Operator) RenewKey(ctx context.Context, slot cluster.KeySlot) (*cluster
 func (o *Operator) audit(what string, details ...any) { o.auditIn("", what, details...) }
 
 func (o *Operator) auditIn(namespace, what string, details ...any) {
-	o.broker.Audit(AuditChange, namespace, o.Subject(), hostText(o.host), what, details...)
+	o.broker.Audit(AuditChange, namespace, o.Subject(), addressText(o.host), what, details...)
 }

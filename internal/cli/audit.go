@@ -90,6 +90,7 @@ func (s auditSearch) page(o operator, limit int) (page audit.Page, err error) {
 	defer cancel()
 	var refusal error
 	if o.server.credential.KeyName == cluster.OperatorRule.Name {
+		query.Set("namespace", o.namespace)
 		// A namespace may have a rule of that name too.
 		if refusal = o.call(http.MethodGet, admin.AuditPath+"?"+query.Encode(), nil, &page); refusal == nil || o.server.operator != nil {
 			return page, refusal

@@ -31,6 +31,7 @@ func (c *Cluster) serveCalls() {
 	surveyCall.serve(c, c.survey)
 	copiesCall.serve(c, c.copies)
 	recoverCall.serve(c, c.recoverHere)
+	namespacesCall.serve(c, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
 	transport.HandleOpen(c.network, joinCall, c.admit)
 }
 

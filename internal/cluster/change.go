@@ -66,6 +66,11 @@ func (c *Cluster) change(ctx context.Context, cmd command, dryRun bool) (receipt
 			return receipt{planned: e}, err
 		}
 	}
+	if cmd.isNewerThanFirstRelease() {
+		if err := c.awaitUpgrade(ctx); err != nil {
+			return receipt{}, err
+		}
+	}
 	r, err := c.commit(ctx, cmd)
 	// A refusal waits too: whoever is told that a topic exists must then find it.
 	if r.Index > 0 {

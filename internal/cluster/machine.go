@@ -163,7 +163,7 @@ func readSnapshot(data []byte) (v *View, unread [][]byte, err error) {
 		v.rules.set(r.path(), &r)
 	}
 	v.restorePolicy(s.storedPolicy)
-	if groups := v.Topic(internalNamespace, GroupsTopic); groups != nil && s.Tenants == nil { // The first release stored only the name.
+	if groups := v.Topic(internalNamespace, GroupsTopic); groups != nil && s.Tenants == nil {
 		v.namespaces.set(DefaultNamespace, firstNamespace(v.ClusterID, groups.Created))
 	}
 	return v, s.Unread, nil

@@ -135,6 +135,9 @@ func (v *View) storePolicy() storedPolicy {
 		Tenants: slices.Collect(v.namespaces.all()), Certificates: slices.Collect(v.certificates.all()),
 		Credentials: slices.Collect(v.credentials.all()), Quotas: slices.Collect(v.quotas.all()), Tunings: slices.Collect(v.tunings.all()),
 	}
+	if len(s.Tenants) == 1 && s.Tenants[0].Revision == 0 {
+		s.Tenants = nil // The founding implies it, and the first release can then read the snapshot.
+	}
 	for _, namespace := range v.Namespaces {
 		if acls := slices.Collect(v.ACLs(namespace)); acls != nil {
 			s.ACLs = append(s.ACLs, namespaceACLs{namespace, acls})

@@ -1,9 +1,9 @@
 // Package admin serves a node's HTTP ports: the probes, which answer anyone,
 // and the admin API, which carries what Kafka's protocol cannot.
 //
-// openapi.json describes the API. Every answer is JSON, errors included. A
-// request logs in with a SAS token in its Authorization header; only a
-// development node admits one without.
+// The routes describe themselves, and /api/v1/openapi.json is made of that. Every
+// answer is JSON, errors included. A request logs in through web.Gate; only a
+// development node admits one without a credential.
 package admin
 
 import (

@@ -63,6 +63,7 @@ func Classify(header http.Header, err error) (status int, code string) {
 	}
 	if errors.Is(err, access.ErrBadCredential) {
 		header.Set("WWW-Authenticate", "SharedAccessSignature")
+		header.Add("WWW-Authenticate", "Bearer") // Basic would make browsers prompt.
 	}
 	for _, failure := range failures {
 		for _, known := range failure.errs {
