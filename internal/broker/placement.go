@@ -63,7 +63,9 @@ func (s *Session) Reassign(ctx context.Context, wanted []Reassignment, keepFacto
 // ElectPreferred hands partitions to their preferred leaders. It returns a refusal or nil for each.
 func (s *Session) ElectPreferred(ctx context.Context, partitions []TopicPartition) []error {
 	return forPermitted(partitions, s.alterable, func(permitted []cluster.PartitionRef) []error {
-		return s.broker.cluster.HandBack(ctx, permitted)
+		refusals := s.broker.cluster.HandBack(ctx, permitted)
+		s.audit("preferred leaders elected", "asked_for", len(permitted))
+		return refusals
 	})
 }
 

@@ -177,5 +177,5 @@ func everyProtocolWorksAtOnce(t *testing.T, c *nodetest.Cluster) {
 	for _, e := range owner.audit("/namespaces/shop/audit?text=namespace+changed") {
 		told = append(told, e.Principal, e.Details["tags"]+e.Details["units"])
 	}
-	want(t, "audited changes", told, []string{"Operator", `{"capacity":2}`, "User:Rule:RootManageSharedAccessKey", `{"team":"web"}`})
+	want(t, "audited changes", told, []string{"Operator", `{"capacity":2}`, "Rule:RootManageSharedAccessKey", `{"team":"web"}`})
 }
