@@ -33,7 +33,8 @@ func addAzFlag(cmd *cobra.Command, names string, takes arity, usage string, set 
 	long := strings.Fields(names)
 	var short string
 	if at := slices.IndexFunc(long, func(name string) bool { return len(name) == 1 }); at >= 0 {
-		short, long = long[at], slices.Delete(long, at, at+1)
+		short = long[at]
+		long = slices.Delete(long, at, at+1)
 	}
 	if len(long) > 1 {
 		usage += " (also --" + strings.Join(long[1:], ", --") + ")"
