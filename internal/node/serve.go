@@ -24,7 +24,7 @@ func (n *Node) serve() error {
 	kafkaServer := kafka.NewServer(kafka.Options{Broker: n.broker, Budget: n.budget, Logger: c.Logger})
 	httpServer := admin.NewServer(admin.Options{
 		Broker: n.broker, Node: n.describe(), Gate: n.gate, Endpoint: n.endpoint(), Routes: n.hubRoutes(amqpServer),
-		Services: n.routes, Schemas: n.schemas, Capture: n.capture, Monitor: n.monitor,
+		Services: n.routes, Schemas: n.schemas, Capture: n.capture, Monitor: n.monitor, Budget: n.budget,
 		Health: n.Err, Ready: n.notReady, KeyRenewed: n.refreshInfo, Logger: c.Logger,
 	})
 

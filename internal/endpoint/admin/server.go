@@ -20,6 +20,7 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/endpoint/web"
+	"caudal/internal/memory"
 	"caudal/internal/service/capture"
 	"caudal/internal/service/monitor"
 	"caudal/internal/service/schema"
@@ -40,6 +41,7 @@ type Options struct {
 	Broker *broker.Broker
 	Node   Node
 	Gate   *web.Gate
+	Budget *memory.Budget // for requests in flight
 	// Endpoint is the node's connection string without a credential.
 	Endpoint access.ConnectionString
 	// Health and Ready say why the node is not, or return nil.
