@@ -1,3 +1,8 @@
 package node
 
-func (n *Node) openConsole() error { return nil }
+import "caudal/internal/endpoint/console"
+
+func (n *Node) openConsole() error {
+	n.mount(console.Routes())
+	return nil
+}
