@@ -38,10 +38,33 @@ type cleaner struct {
 	stalledAt time.Time
 }
 
-// clean compacts this copy if that is due. Each replica decides for itself: one
-// that lacks what the leader has compacted is replaced whole, so it misses no tombstone.
+// Cleaning says how one pass of compaction runs.
+type Cleaning struct {
+	Now     time.Time
+	MaxKeys int
+	// Await waits until a checkpoint has put a rewritten segment in place, and reports whether one has.
+	Await func(ctx context.Context, adopted <-chan bool) bool
+}
+
 func (p *Partition) clean(ctx context.Context, now time.Time, maxKeys int) error {
-	settings := p.config.Load().Compaction
+	return p.Compact(ctx, Cleaning{now, maxKeys, awaitAdoption})
+}
+
+func awaitAdoption(ctx context.Context, adopted <-chan bool) (ok bool) {
+	select {
+	case ok = <-adopted:
+	case <-time.After(adoptionPatience):
+	case <-ctx.Done():
+	}
+	return ok
+}
+
+// Compact compacts this copy if that is due. An open Set calls it, and then nothing else may.
+//
+// Each replica decides for itself: one
+// that lacks what the leader has compacted is replaced whole, so it misses no tombstone.
+func (p *Partition) Compact(ctx context.Context, c Cleaning) error {
+	settings, now := p.config.Load().Compaction, c.Now
 	if !settings.Enabled || now.Before(p.cleaner.retryAt) || ctx.Err() != nil {
 		return nil
 	}
@@ -54,9 +77,9 @@ func (p *Partition) clean(ctx context.Context, now time.Time, maxKeys int) error
 		return nil
 	}
 	pass := newPass(before, status.Start, aborted, now.UnixMilli(), min(settings.TombstoneMs, maxMs))
-	err := pass.findNewest(ctx, segments, cleanable[len(cleanable)-1].End.Offset, maxKeys)
+	err := pass.findNewest(ctx, segments, cleanable[len(cleanable)-1].End.Offset, c.MaxKeys)
 	if err == nil {
-		err = p.rewrite(ctx, segments, pass, cleanable)
+		err = p.rewrite(ctx, c, segments, pass, cleanable)
 	}
 	if err == nil || ctx.Err() != nil || segments.Closed() || errors.Is(err, ErrOutOfRange) || errors.Is(err, segment.ErrChanged) {
 		return nil
@@ -111,7 +134,7 @@ func (p *Partition) waitsForFollowers(now time.Time) bool {
 
 // rewrite goes from the oldest segment to the newest, each in place before the
 // next. So wherever it stops, no tombstone has outrun the events that it deletes.
-func (p *Partition) rewrite(ctx context.Context, segments *segment.Log, pass *pass, infos []segment.Info) error {
+func (p *Partition) rewrite(ctx context.Context, c Cleaning, segments *segment.Log, pass *pass, infos []segment.Info) error {
 	infos = slices.DeleteFunc(infos, func(info segment.Info) bool { return info.Base >= pass.end })
 	thin := func(b record.Batch, last bool) (record.Batch, error) {
 		if err := ctx.Err(); err != nil {
@@ -119,7 +142,7 @@ func (p *Partition) rewrite(ctx context.Context, segments *segment.Log, pass *pa
 		}
 		return pass.thin(b, last)
 	}
-	for {
+	for len(infos) > 0 {
 		n, room := 1, segments.Rolling().Bytes-infos[0].End.Position
 		for ; n < len(infos) && infos[n].End.Position <= room; n++ {
 			room -= infos[n].End.Position
@@ -129,18 +152,9 @@ func (p *Partition) rewrite(ctx context.Context, segments *segment.Log, pass *pa
 			return err
 		}
 		p.replica.Reclaim()
-		if infos = infos[n:]; len(infos) == 0 {
-			return nil
-		}
-		select {
-		case ok := <-adopted:
-			if !ok {
-				return segment.ErrChanged
-			}
-		case <-time.After(adoptionPatience):
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
+		if infos = infos[n:]; len(infos) > 0 && !c.Await(ctx, adopted) {
+			break
 		}
 	}
+	return nil
 }

@@ -276,3 +276,34 @@ func TestAScanOutlastsTheSegmentsThatItBeganWith(t *testing.T) {
 		}
 	})
 }
+
+func TestATombstonesTimeCountsFromItsOwnPartitionsPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, vfs.NewMem())
+		p := r.open(1, compacted(nil))
+		write(t, p, keyed(record.None, "a"))
+		time.Sleep(2 * time.Minute)
+		tick := time.Now()
+		time.Sleep(time.Hour) // other partitions' passes
+		r.set.clean(t.Context(), tick)
+		if cleanAfter(t, p, time.Minute, maxPassKeys); len(readCommitted(t, p)) != 1 {
+			t.Error("the tombstone has gone after a minute")
+		}
+	})
+}
+
+func TestAnEmptiedBatchComesAloneOnlyIfNothingFollows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newRig(t, vfs.NewMem()).open(1, compacted(nil))
+		write(t, p, keyed(record.None, "a"))
+		cleanAfter(t, p, time.Hour, maxPassKeys)
+		cleanAfter(t, p, time.Hour, maxPassKeys)
+		if span, _, err := p.Read(0, 1000, true); err != nil || span.Len() != record.HeaderSize || span.End() != 1 {
+			t.Errorf("at the end, a read gives %d bytes up to offset %d, %v", span.Len(), span.End(), err)
+		}
+		write(t, p, keyed(record.None, "b=1"))
+		if span, _, err := p.Read(0, 1000, true); err != nil || span.End() != 2 {
+			t.Errorf("a read ends at offset %d, %v", span.End(), err)
+		}
+	})
+}

@@ -149,10 +149,11 @@ func repeat(ctx context.Context, task func(context.Context, time.Time)) {
 }
 
 // clean compacts one partition at a time, which bounds its memory and its share of the disk.
-func (s *Set) clean(ctx context.Context, now time.Time) {
+func (s *Set) clean(ctx context.Context, _ time.Time) {
 	_, compacted := s.list()
 	for _, p := range compacted {
-		if err := p.clean(ctx, now, maxPassKeys); err != nil {
+		// The passes before may have taken long, and a tombstone's time must count from this one.
+		if err := p.clean(ctx, time.Now(), maxPassKeys); err != nil {
 			s.logger.Error("cannot compact a partition; will try again", "replica", p.id, "error", err)
 		}
 	}

@@ -1,14 +1,17 @@
 package peer
 
 import (
+	"errors"
+	"fmt"
 	"io"
 
 	"caudal/internal/record"
+	"caudal/internal/replica"
 	"caudal/internal/storage/segment"
 )
 
 // Events is a run of whole committed batches. Those of this node stay in their
-// segment until they are copied, which fails if it has been deleted since.
+// segment until they are copied, which fails with replica.ErrNotLeader if it has gone since.
 type Events struct {
 	span segment.Span
 
@@ -26,7 +29,7 @@ func (e *Events) End() record.Offset { return max(e.span.End(), e.end) }
 // Fill copies len(dst) bytes, starting skip bytes into the events.
 func (e *Events) Fill(dst []byte, skip int) error {
 	if e.data == nil {
-		return e.span.Fill(dst, skip)
+		return passing(e.span.Fill(dst, skip))
 	}
 	copy(dst, e.data[skip:skip+len(dst)])
 	return nil
@@ -35,9 +38,17 @@ func (e *Events) Fill(dst []byte, skip int) error {
 // CopyTo writes the events to w. A socket gets what is in a file by sendfile.
 func (e *Events) CopyTo(w io.Writer) error {
 	if e.data == nil {
-		return e.span.CopyTo(w)
+		return passing(e.span.CopyTo(w))
 	}
 	_, err := w.Write(e.data)
+	return err
+}
+
+// passing gives a lost race with compaction or retention the error after which every reader reads again.
+func passing(err error) error {
+	if errors.Is(err, segment.ErrGone) {
+		return fmt.Errorf("%w: %w", replica.ErrNotLeader, err)
+	}
 	return err
 }
 

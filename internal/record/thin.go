@@ -15,7 +15,8 @@ func (b Batch) DeleteHorizon() int64 {
 }
 
 // Thin returns a new batch with the records that keep chooses, and with the given
-// DeleteHorizon. It spans the same offsets and sequences, and has the same codec.
+// DeleteHorizon. It spans the same offsets and sequences, and has the same codec,
+// unless the longer timestamps take it past what may be expanded.
 func (b Batch) Thin(horizon int64, keep func(Record) bool) (Batch, error) {
 	builder := Builder{Codec: b.Codec(), baseTimestamp: horizon}
 	for r, err := range b.Records() {
@@ -32,10 +33,14 @@ func (b Batch) Thin(horizon int64, keep func(Record) bool) (Batch, error) {
 	if builder.count == 0 {
 		return b.Emptied(), nil
 	}
+	if builder.Size()-HeaderSize > MaxUncompressed {
+		builder.Codec = None
+	}
 	thin := builder.Batch()
 	thin.Stamp(b.BaseOffset(), b.LeaderEpoch())
 	copy(thin[attributesAt:baseTimestampAt], b[attributesAt:baseTimestampAt])
-	if thin[attributesAt+1] &^= deleteHorizonBit; horizon != NoTimestamp {
+	thin[attributesAt+1] = thin[attributesAt+1]&^(codecMask|deleteHorizonBit) | byte(builder.Codec)
+	if horizon != NoTimestamp {
 		thin[attributesAt+1] |= deleteHorizonBit
 	}
 	thin.SetProducer(b.ProducerID(), b.ProducerEpoch(), b.BaseSequence())

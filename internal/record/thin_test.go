@@ -38,3 +38,23 @@ func TestAClientReadsThinnedBatchesAndMarkers(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLargestBatchCanStillBeReadWithAHorizon(t *testing.T) {
+	const framing = 18
+	builder := Builder{Codec: LZ4}
+	builder.Add(Record{Key: []byte("k")})
+	builder.Add(Record{Value: make([]byte, MaxUncompressed-framing-5)})
+	thin, err := builder.Batch().Thin(1<<50, func(Record) bool { return true })
+	if err != nil {
+		t.Fatal(err)
+	}
+	read := 0
+	for _, err := range thin.Records() {
+		if read++; err != nil {
+			t.Fatal(err)
+		}
+	}
+	if read != 2 || thin.Verify() != nil || thin.DeleteHorizon() != 1<<50 {
+		t.Errorf("it has %d records, and the horizon %d", read, thin.DeleteHorizon())
+	}
+}

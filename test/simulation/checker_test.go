@@ -16,6 +16,8 @@ type replicaCopy struct {
 	node  *node
 	group *group
 	read  record.Offset
+
+	compacting bool
 }
 
 type seen struct {
@@ -62,6 +64,10 @@ func (c *replicaCopy) observe() {
 	}
 	if status.Start > g.start {
 		g.w.fail("replica %d starts at offset %d, and only those before %d were deleted", c.id, status.Start, g.start)
+	}
+	if g.table != nil {
+		g.table.observe(c)
+		return
 	}
 	if c.read = max(c.read, status.Start); c.read >= status.End || g.w.unread {
 		return

@@ -63,7 +63,7 @@ func (w *world) finish(o *outcome) *outcome {
 }
 
 func (g *group) deleteBefore(offset record.Offset) {
-	if c := g.leader(); c != nil {
+	if c := g.leader(); c != nil && (g.table == nil || g.table.trimmed) {
 		g.start = max(g.start, offset)
 		_, _ = c.DeleteBefore(impatient, offset) // It is only started.
 		c.node.later(0, func() {})

@@ -31,6 +31,9 @@ func TestASeedReplays(t *testing.T) {
 			t.Errorf("seed %d told two stories", seed)
 		}
 	}
+	if first, second := runCompaction(t, 1), runCompaction(t, 1); first.group.w.history.Sum64() != second.group.w.history.Sum64() {
+		t.Error("a seed told two stories of compaction")
+	}
 }
 
 // runFaults returns a hash of all that happened.

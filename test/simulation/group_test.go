@@ -29,6 +29,8 @@ type group struct {
 	leaders map[uint64]replica.ID
 	// end is the highest that any client has learnt, and start the highest that any has asked for.
 	start, end record.Offset
+	// table takes the place of events and offsets in a group that is compacted.
+	table *table
 }
 
 func (w *world) newID(node int32) replica.ID {

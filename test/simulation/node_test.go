@@ -189,7 +189,7 @@ func (n *node) follow() {
 				wanted = append(wanted, id)
 				specs = append(specs, partition.Spec{
 					Replica: replica.Spec{ID: id, Group: g.id, Founders: g.founders, Plan: v.plan},
-					Config:  partition.Config{RetentionMs: -1, RetentionBytes: -1, SegmentBytes: 12_000, SegmentMs: -1},
+					Config:  n.w.config,
 				})
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"caudal/internal/partition"
 )
 
 type event struct {
@@ -52,12 +54,14 @@ type world struct {
 	// slowDisks makes some jobs take a long time.
 	slowDisks   bool
 	rebuildRate int64
+	config      partition.Config
 	// unread keeps the readers away that check every replica.
 	unread bool
 }
 
 func newWorld(t *testing.T, seed uint64, nodes int, options ...func(*world)) *world {
 	w := &world{t: t, rng: rand.New(rand.NewPCG(seed, 0)), now: beginning, history: fnv.New64a()}
+	w.config = partition.Config{RetentionMs: -1, RetentionBytes: -1, SegmentBytes: 12_000, SegmentMs: -1}
 	for _, option := range options {
 		option(w)
 	}

@@ -63,8 +63,16 @@ func (l *Log) Read(from record.Offset, maxBytes int, atLeastOne bool) (Span, err
 
 // ReadBefore is Read that leaves out the batches which end after offset before.
 func (l *Log) ReadBefore(from, before record.Offset, maxBytes int, atLeastOne bool) (Span, error) {
+	var emptied Span
 	for {
-		if span, err := l.read(from, before, maxBytes, atLeastOne); !errors.Is(err, errReplaced) {
+		switch span, err := l.read(from, before, maxBytes, atLeastOne); {
+		case errors.Is(err, errReplaced):
+		case span.Len() == record.HeaderSize:
+			// Some clients never get past an emptied batch that comes alone, so it does only if nothing follows.
+			emptied, from = span, span.end
+		case span.Len() == 0 && emptied.Len() > 0:
+			return emptied, nil
+		default:
 			return span, err
 		}
 	}
@@ -236,8 +244,11 @@ func (r *reader) scan(past func(Point) bool, yield func(record.Batch, error) boo
 	return err == nil
 }
 
+// ErrGone means that a Span's file has been compacted or deleted since. A new Read tells what is there now.
+var ErrGone = errors.New("the segment has gone since it was read")
+
 // Span is a run of committed batches. It holds no memory and no file, so
-// reading it fails if its segment has been deleted since.
+// reading it may fail with ErrGone.
 type Span struct {
 	log      *Log
 	segment  *segment
@@ -261,7 +272,19 @@ func (s Span) Fill(dst []byte, skip int) error {
 	}
 	r := reader{log: s.log, segment: s.segment}
 	defer r.close()
-	return r.readAt(dst, s.from+int64(skip))
+	return s.explain(r.readAt(dst, s.from+int64(skip)))
+}
+
+func (s Span) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	s.log.mu.Lock()
+	defer s.log.mu.Unlock()
+	if s.segment.replaced || s.log.removed || s.log.start >= s.segment.End.Offset {
+		return ErrGone
+	}
+	return err
 }
 
 // CopyTo writes the span to w. A socket gets what is in the file by sendfile.
@@ -276,7 +299,7 @@ func (s Span) CopyTo(w io.Writer) error {
 	s.log.mu.Unlock()
 	if at > s.from {
 		if err := r.openData(); err != nil {
-			return err
+			return s.explain(err)
 		}
 		if err := r.data.CopyTo(w, s.from, at-s.from); err != nil || at == s.to {
 			return err
@@ -287,7 +310,7 @@ func (s Span) CopyTo(w io.Writer) error {
 	for at < s.to {
 		part := buf[:min(s.to-at, int64(len(buf)))]
 		if err := r.readAt(part, at); err != nil {
-			return err
+			return s.explain(err)
 		}
 		if _, err := w.Write(part); err != nil {
 			return err
