@@ -43,11 +43,6 @@ func (s *Session) CommitOffsets(ctx context.Context, name string, c group.Commit
 	return err
 }
 
-// CommitInTransaction is CommitOffsets for offsets that count only if the transaction commits.
-func (s *Session) CommitInTransaction(ctx context.Context, name string, caller group.Caller, txn group.Transaction, offsets []GroupOffset) error {
-	return s.CommitOffsets(ctx, name, group.Commit{Caller: caller, Transaction: &txn}, offsets)
-}
-
 // endGroupTransaction gives a marker to a group, which need not exist. It may be repeated.
 func (b *Broker) endGroupTransaction(ctx context.Context, namespace, name string, m record.Marker) error {
 	_, err := b.groups.endTransaction.callWithin(ctx, b, peer.Anywhere, group.ID{Namespace: namespace, Name: name}, m)
@@ -113,7 +108,7 @@ func (s *Session) GroupOffsets(ctx context.Context, name string, q group.Query) 
 	}
 	var offsets []GroupOffset
 	for p, position := range positions {
-		t, err := s.topic(access.DescribeTopic, TopicRef{ID: p.Topic})
+		t, err := s.listedTopic(TopicRef{ID: p.Topic})
 		if errors.Is(err, ErrUnconfirmed) {
 			return nil, forGroup(err)
 		}

@@ -60,7 +60,7 @@ func (s *Session) DescribeTransaction(ctx context.Context, name string) (txn.Des
 		if p.IsGroup() {
 			continue
 		}
-		if t, err := s.topic(access.DescribeTopic, TopicRef{ID: p.Topic}); err == nil {
+		if t, err := s.listedTopic(TopicRef{ID: p.Topic}); err == nil {
 			partitions = append(partitions, TopicPartition{t.Name, p.Index})
 		} else if errors.Is(err, ErrUnconfirmed) {
 			return txn.Description{}, nil, forGroup(err)

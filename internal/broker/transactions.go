@@ -128,33 +128,57 @@ func (s *Session) AddPartitions(ctx context.Context, name string, p txn.Producer
 
 // AddGroup lets the ongoing transaction commit offsets for a group.
 func (s *Session) AddGroup(ctx context.Context, name string, p txn.Producer, groupName string) error {
-	_, err := s.enrollGroup(ctx, s.reach, name, txn.EnrollRequest{Producer: p}, groupName)
+	id, _, err := s.groupInTransaction(name, groupName)
+	if err == nil {
+		_, err = s.broker.transactions.enroll(ctx, s.reach, id, txn.EnrollRequest{Producer: p, Participants: []txn.Participant{{Group: groupName}}})
+	}
 	return err
 }
 
-// GroupTransaction is what CommitInTransaction needs. With add, it first does what AddGroup does.
-func (s *Session) GroupTransaction(ctx context.Context, name string, p txn.Producer, groupName string, add bool) (group.Transaction, error) {
-	serial, err := s.enrollGroup(ctx, peer.Anywhere, name, txn.EnrollRequest{Producer: p, VerifyOnly: !add}, groupName)
-	return group.Transaction{ProducerID: p.ID, ProducerEpoch: p.Epoch, Serial: serial}, err
+// TransactionalCommit says who commits offsets in a transaction.
+type TransactionalCommit struct {
+	Name     string // the transactional id
+	Producer txn.Producer
+	Group    string
+	Caller   group.Caller
+	// Add first does what AddGroup does, unless every offset is refused.
+	Add bool
 }
 
-func (s *Session) enrollGroup(ctx context.Context, reach peer.Reach, name string, r txn.EnrollRequest, groupName string) (serial int64, _ error) {
-	id, err := s.transaction(access.UseTransaction, name)
+// CommitInTransaction is CommitOffsets for offsets that count only if the transaction commits.
+func (s *Session) CommitInTransaction(ctx context.Context, c TransactionalCommit, offsets []GroupOffset) error {
+	id, groupID, err := s.groupInTransaction(c.Name, c.Group)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	if _, err := s.group(access.UseGroup, groupName); err != nil {
-		return 0, err
+	positions := s.checkPositions(offsets)
+	if len(positions) == 0 {
+		return nil
 	}
-	if len(groupName) > group.MaxNameBytes {
-		return 0, fmt.Errorf("%w: it has more than %d bytes", group.ErrInvalidName, group.MaxNameBytes)
+	enrolled, err := s.broker.transactions.enroll(ctx, peer.Anywhere, id, txn.EnrollRequest{
+		Producer: c.Producer, Participants: []txn.Participant{{Group: c.Group}}, VerifyOnly: !c.Add,
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(enrolled.Missing) > 0:
+		return txn.ErrNotAdded
 	}
-	r.Participants = []txn.Participant{{Group: groupName}}
-	enrolled, err := s.broker.transactions.enroll(ctx, reach, id, r)
-	if err == nil && len(enrolled.Missing) > 0 {
-		err = txn.ErrNotAdded
+	_, err = s.broker.groups.commit.call(ctx, s, groupID, group.Commit{
+		Caller: c.Caller, Positions: positions,
+		Transaction: &group.Transaction{ProducerID: c.Producer.ID, ProducerEpoch: c.Producer.Epoch, Serial: enrolled.Serial},
+	})
+	return err
+}
+
+func (s *Session) groupInTransaction(name, groupName string) (id txn.ID, groupID group.ID, err error) {
+	if id, err = s.transaction(access.UseTransaction, name); err == nil {
+		groupID, err = s.group(access.UseGroup, groupName)
 	}
-	return enrolled.Serial, err
+	if err == nil && len(groupName) > group.MaxNameBytes {
+		err = fmt.Errorf("%w: it has more than %d bytes", group.ErrInvalidName, group.MaxNameBytes)
+	}
+	return id, groupID, err
 }
 
 // EndTransaction returns once the decision is durable, with the producer for the

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -136,7 +137,7 @@ func (m *classicMember) sync() {
 	c := m.claimed(m.caller)
 	m.ask(&kmsg.SyncGroupRequest{
 		Version: m.version(kmsg.SyncGroup), Group: m.group(), Generation: c.generation, MemberID: c.id, InstanceID: c.instance,
-		ProtocolType: mostly(m.sequence, new("consumer"), new("connect")), Protocol: mostly(m.sequence, new("range"), new("sticky")),
+		ProtocolType: mostly(m.sequence, new("consumer"), new("connect"), nil), Protocol: mostly(m.sequence, new("range"), new("sticky"), nil),
 		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: c.id, MemberAssignment: []byte(pick(m.sequence, "all", "none"))}},
 	})
 }
@@ -228,4 +229,22 @@ func (m *consumerMember) rejoin() {
 		m.generation, m.flawed, m.remark = 0, true, "after a leave"
 		m.beat()
 	}
+}
+
+// rangeMoves have members join under the range assignor, which leaves a server no choice.
+func rangeMoves(s *sequence) []func() {
+	t, members := s.newTopic(2+s.Int32N(8)), 0
+	join := func() {
+		if members++; members > 5 {
+			panic(parted{}) // more would show nothing new
+		}
+		name := fmt.Sprint(s.IntN(1000), "-", members)
+		s.ask(&kmsg.ConsumerGroupHeartbeatRequest{
+			Version: 1, Group: t.name, MemberID: ownMemberPrefix + name, InstanceID: pick(s, nil, nil, new(fmt.Sprint(s.IntN(1000), name))),
+			RebalanceTimeoutMillis: longTimeout, SubscribedTopicNames: []string{t.name}, ServerAssignor: new("range"),
+			Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+		})
+		s.ask(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{t.name}})
+	}
+	return []func(){join}
 }

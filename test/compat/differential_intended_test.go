@@ -39,6 +39,14 @@ var differences = []difference{
 		request: `after a refused InitProducerId$`, mismatch: `State: "(CompleteAbort|Empty)" \| "Ongoing"`, parts: true,
 	},
 	{
+		name: "A transaction's Produce with invalid `acks`", reason: "a refused request changes nothing",
+		request: `after invalid acks$`, mismatch: `State: "Ongoing" \| "Empty"`, parts: true,
+	},
+	{
+		name: "TxnOffsetCommit under another transactional id", reason: "rights are checked on the id",
+		request: `^TxnOffsetCommit.*"missing"`, mismatch: `NONE \| INVALID_PRODUCER_ID_MAPPING`, parts: true,
+	},
+	{
 		name: "A repeated batch", reason: "its first answer had none either",
 		request: `^Produce`, mismatch: `LogAppendTime: epoch\+\d+ \| -1$`,
 	},
@@ -60,7 +68,7 @@ var differences = []difference{
 	},
 }
 
-// partingMoves aim at the differences that end a sequence, which the other scenarios avoid or seldom meet.
+// partingMoves take turns by the seed to aim at the differences that end a sequence, which the other scenarios avoid or seldom meet.
 func partingMoves(s *sequence) []func() {
 	t := s.newTopic(1)
 	startLate := func() {
@@ -78,7 +86,21 @@ func partingMoves(s *sequence) []func() {
 		s.flawed = true
 		x.initializeAs(5, fenced)
 	}
-	return []func(){startLate, returnFenced}
+	writeWithWrongAcks := func() {
+		x := t.newTransactor(true)
+		b := x.newBatch(x.writer, 0)
+		b.Attributes = transactionalBatch
+		t.produceWith(2, s.version(kmsg.Produce, enrollingProduce), &x.name, t.realPlace(), sealBatch(b))
+		s.remark = "after invalid acks"
+		s.ask(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{x.name}})
+	}
+	commitUnderAnotherID := func() {
+		x := t.newTransactor(true)
+		x.commitOffsetAs(x.name, x.writer, outsider, t.realPlace())
+		x.commitOffsetAs("missing", x.writer, outsider, t.realPlace())
+	}
+	moves := []func(){startLate, returnFenced, writeWithWrongAcks, commitUnderAnotherID}
+	return moves[s.seed%len(moves):][:1]
 }
 
 func intended(request, mismatch string) *difference {

@@ -93,6 +93,10 @@ func (t *sequenceTopic) produce(version int16, transaction *string, p place, bat
 	if transaction == nil { // Kafka lets a transaction begin before it looks at acks.
 		acks = mostly(t.sequence, acks, 2)
 	}
+	return t.produceWith(acks, version, transaction, p, batch)
+}
+
+func (t *sequenceTopic) produceWith(acks, version int16, transaction *string, p place, batch []byte) bool {
 	answer := t.ask(&kmsg.ProduceRequest{
 		Version: version, TransactionID: transaction, Acks: acks, TimeoutMillis: adminTimeout,
 		Topics: []kmsg.ProduceRequestTopic{{

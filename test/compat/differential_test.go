@@ -30,6 +30,7 @@ var scenarios = []struct {
 	{"topics", topicMoves},
 	{"classic-group", classicGroupMoves},
 	{"consumer-group", consumerGroupMoves},
+	{"range", rangeMoves},
 	{"transactions", transactionMoves},
 	{"security", securityMoves},
 	{"parting", partingMoves},
@@ -48,7 +49,7 @@ func compareAnswers(t *testing.T, kafka, caudal site) {
 	c := &comparison{t: t, kafka: newSide(t, kafka), caudal: newSide(t, caudal), codes: map[int16]bool{}, met: map[string]int{}}
 	for _, scenario := range scenarios {
 		for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
-			s := &sequence{comparison: c, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), name: fmt.Sprint(scenario.name, "-", seed)}
+			s := &sequence{comparison: c, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), name: fmt.Sprint(scenario.name, "-", seed), seed: seed}
 			s.run(scenario.prepare)
 		}
 	}
@@ -65,6 +66,7 @@ type sequence struct {
 	*comparison
 	*rand.Rand
 	name    string // also of its topic, its group and its transactional id
+	seed    int
 	flawed  bool   // the next request has something wrong with it, or must get no flaw
 	remark  string // on the next request, for a difference to match
 	history []string

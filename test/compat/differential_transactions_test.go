@@ -122,10 +122,13 @@ func (x *transactor) write() {
 }
 
 func (x *transactor) commitOffset() {
-	as, p := x.claim(), x.realPlace()
-	c := mostly(x.sequence, outsider, caller{id: ownMemberPrefix + "stranger", generation: 1})
+	as, p := x.claim(), x.place()
+	x.commitOffsetAs(x.name, as, mostly(x.sequence, outsider, caller{id: ownMemberPrefix + "stranger", generation: 1}), p)
+}
+
+func (x *transactor) commitOffsetAs(name string, as writer, c caller, p place) {
 	x.ask(&kmsg.TxnOffsetCommitRequest{
-		Version: x.protocolVersion(kmsg.TxnOffsetCommit, 0, enrollingCommit), TransactionalID: x.name, ProducerID: as.id, ProducerEpoch: as.epoch,
+		Version: x.protocolVersion(kmsg.TxnOffsetCommit, 0, enrollingCommit), TransactionalID: name, ProducerID: as.id, ProducerEpoch: as.epoch,
 		Group: x.name, Generation: c.generation, MemberID: c.id,
 		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: p.topic, TopicID: p.id, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{
 			Partition: p.partition, Offset: x.Int64N(100), LeaderEpoch: -1, Metadata: new("note"),

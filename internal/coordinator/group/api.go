@@ -149,6 +149,8 @@ type SyncRequest struct {
 	Caller
 	ProtocolType, Protocol *string           // checked if given
 	Assignments            map[string][]byte // by member id
+	// MustNameProtocol says that both have to be given (KIP-559).
+	MustNameProtocol bool
 }
 
 // SyncResult is one member's assignment.

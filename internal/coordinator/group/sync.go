@@ -15,6 +15,10 @@ func (g *group) awaitSyncs(now time.Time) {
 }
 
 func (m *machine) sync(st *step, id ID, r SyncRequest, reply syncReply) {
+	if r.MustNameProtocol && (r.ProtocolType == nil || r.Protocol == nil) {
+		reply.Fail(st, ErrInconsistentProtocol)
+		return
+	}
 	g, mem, err := m.member(id, r.Caller)
 	if err == nil && g.plan != nil {
 		result, err := g.syncMixed(st, mem, r)

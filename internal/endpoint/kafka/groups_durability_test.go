@@ -121,6 +121,7 @@ func TestTheLargestGroupSurvivesARestart(t *testing.T) {
 	assignment := bytes.Repeat([]byte("a"), group.MaxGroupBytes)
 	req := &kmsg.SyncGroupRequest{
 		Group: "billing", MemberID: joined.MemberID, Generation: joined.Generation,
+		ProtocolType: joined.ProtocolType, Protocol: joined.Protocol,
 		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: assignment}},
 	}
 	wantCode(t, c.roundTrip(req).(*kmsg.SyncGroupResponse).ErrorCode, nil)

@@ -36,7 +36,7 @@ func (c *conn) joinAlone(group string) groupMember {
 	c.t.Helper()
 	joined := c.roundTrip(joinRequest(group)).(*kmsg.JoinGroupResponse)
 	wantCode(c.t, joined.ErrorCode, nil)
-	synced := c.roundTrip(&kmsg.SyncGroupRequest{Group: group, MemberID: joined.MemberID, Generation: joined.Generation})
+	synced := c.roundTrip(&kmsg.SyncGroupRequest{Group: group, MemberID: joined.MemberID, Generation: joined.Generation, ProtocolType: joined.ProtocolType, Protocol: joined.Protocol})
 	wantCode(c.t, synced.(*kmsg.SyncGroupResponse).ErrorCode, nil)
 	return groupMember{joined.MemberID, joined.Generation}
 }

@@ -23,12 +23,7 @@ func offsetCommit(ctx context.Context, c *client, req *kmsg.OffsetCommitRequest)
 	var offsets []broker.GroupOffset
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
-			offsets = append(offsets, broker.GroupOffset{
-				Topic: broker.TopicRef{Name: t.Topic, ID: t.TopicID}, Partition: p.Partition,
-				Position: group.Position{
-					Offset: record.Offset(p.Offset), LeaderEpoch: record.Epoch(p.LeaderEpoch), Metadata: emptyIfNull(p.Metadata),
-				},
-			})
+			offsets = append(offsets, offsetToCommit(broker.TopicRef{Name: t.Topic, ID: t.TopicID}, p.Partition, p.Offset, p.LeaderEpoch, p.Metadata))
 		}
 	}
 	err := c.session.CommitOffsets(ctx, req.Group, group.Commit{
@@ -42,14 +37,27 @@ func offsetCommit(ctx context.Context, c *client, req *kmsg.OffsetCommitRequest)
 
 	resp := kmsg.NewPtrOffsetCommitResponse()
 	for _, t := range req.Topics {
-		topic := kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
-		for _, o := range offsets[:len(t.Partitions)] {
-			topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitResponseTopicPartition{
-				Partition: o.Partition, ErrorCode: errorCode(cmp.Or(o.Err, err)),
-			})
-		}
-		offsets = offsets[len(t.Partitions):]
-		resp.Topics = append(resp.Topics, topic)
+		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{
+			Topic: t.Topic, TopicID: t.TopicID,
+			Partitions: takeOutcomes[kmsg.OffsetCommitResponseTopicPartition](&offsets, len(t.Partitions), err),
+		})
 	}
 	return resp
+}
+
+func offsetToCommit(topic broker.TopicRef, partition int32, offset int64, epoch int32, metadata *string) broker.GroupOffset {
+	return broker.GroupOffset{Topic: topic, Partition: partition, Position: group.Position{
+		Offset: record.Offset(offset), LeaderEpoch: record.Epoch(epoch), Metadata: emptyIfNull(metadata),
+	}}
+}
+
+// takeOutcomes answers for the next n offsets. An offset's own error goes before that of the whole commit.
+func takeOutcomes[P kmsg.OffsetCommitResponseTopicPartition | kmsg.TxnOffsetCommitResponseTopicPartition](
+	offsets *[]broker.GroupOffset, n int, err error,
+) (outcomes []P) {
+	for _, o := range (*offsets)[:n] {
+		outcomes = append(outcomes, P(kmsg.OffsetCommitResponseTopicPartition{Partition: o.Partition, ErrorCode: errorCode(cmp.Or(o.Err, err))}))
+	}
+	*offsets = (*offsets)[n:]
+	return outcomes
 }

@@ -114,7 +114,7 @@ func permissions() []permission {
 		needs(send|listen, &kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerEpoch: 99, Group: group}, writeID, readGroup),
 		needs(send|listen, &kmsg.TxnOffsetCommitRequest{TransactionalID: id, ProducerEpoch: 99, Group: group, Topics: []kmsg.TxnOffsetCommitRequestTopic{
 			{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{}}},
-		}}, writeID, readGroup), // and readTopic, by the code of OffsetCommit, once the producer is found valid
+		}}, writeID, readGroup, readTopic),
 		needs(send, &kmsg.EndTxnRequest{TransactionalID: id, ProducerEpoch: 99}, writeID),
 		needs(anyRight, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{id}}, describeID),
 		needs(anyRight, &kmsg.ListTransactionsRequest{}, describeID),

@@ -14,7 +14,7 @@ import (
 func syncGroup(ctx context.Context, c *client, req *kmsg.SyncGroupRequest) kmsg.Response {
 	r := group.SyncRequest{
 		Caller:       groupCaller(req.MemberID, req.InstanceID, req.Generation),
-		ProtocolType: req.ProtocolType, Protocol: req.Protocol,
+		ProtocolType: req.ProtocolType, Protocol: req.Protocol, MustNameProtocol: req.Version >= 5,
 		Assignments: map[string][]byte{},
 	}
 	for _, a := range req.GroupAssignment {

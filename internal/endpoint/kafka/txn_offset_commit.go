@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -10,7 +9,6 @@ import (
 	"caudal/internal/broker"
 	"caudal/internal/coordinator/group"
 	"caudal/internal/coordinator/txn"
-	"caudal/internal/record"
 )
 
 // txnOffsetCommit serves TxnOffsetCommit 0 to 6. Version 3 names the member
@@ -20,19 +18,13 @@ func txnOffsetCommit(ctx context.Context, c *client, req *kmsg.TxnOffsetCommitRe
 	var offsets []broker.GroupOffset
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
-			offsets = append(offsets, broker.GroupOffset{
-				Topic: broker.TopicRef{Name: t.Topic, ID: t.TopicID}, Partition: p.Partition,
-				Position: group.Position{
-					Offset: record.Offset(p.Offset), LeaderEpoch: record.Epoch(p.LeaderEpoch), Metadata: emptyIfNull(p.Metadata),
-				},
-			})
+			offsets = append(offsets, offsetToCommit(broker.TopicRef{Name: t.Topic, ID: t.TopicID}, p.Partition, p.Offset, p.LeaderEpoch, p.Metadata))
 		}
 	}
-	producer := txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
-	transaction, err := c.session.GroupTransaction(ctx, req.TransactionalID, producer, req.Group, req.Version >= 5)
-	if err == nil {
-		err = c.session.CommitInTransaction(ctx, req.Group, groupCaller(req.MemberID, req.InstanceID, req.Generation), transaction, offsets)
-	}
+	err := c.session.CommitInTransaction(ctx, broker.TransactionalCommit{
+		Name: req.TransactionalID, Producer: txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch},
+		Group: req.Group, Caller: groupCaller(req.MemberID, req.InstanceID, req.Generation), Add: req.Version >= 5,
+	}, offsets)
 	if req.Version < 6 && (errors.Is(err, group.ErrNotFound) || errors.Is(err, group.ErrStaleEpoch)) {
 		err = group.ErrIllegalGeneration
 	}
@@ -40,14 +32,10 @@ func txnOffsetCommit(ctx context.Context, c *client, req *kmsg.TxnOffsetCommitRe
 
 	resp := kmsg.NewPtrTxnOffsetCommitResponse()
 	for _, t := range req.Topics {
-		topic := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
-		for _, o := range offsets[:len(t.Partitions)] {
-			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{
-				Partition: o.Partition, ErrorCode: errorCode(cmp.Or(o.Err, err)),
-			})
-		}
-		offsets = offsets[len(t.Partitions):]
-		resp.Topics = append(resp.Topics, topic)
+		resp.Topics = append(resp.Topics, kmsg.TxnOffsetCommitResponseTopic{
+			Topic: t.Topic, TopicID: t.TopicID,
+			Partitions: takeOutcomes[kmsg.TxnOffsetCommitResponseTopicPartition](&offsets, len(t.Partitions), err),
+		})
 	}
 	return resp
 }
