@@ -16,7 +16,7 @@ const (
 	// thinkTime leaves the processors to the servers.
 	thinkTime = 20 * time.Millisecond
 	// The group rebalances, and so starts again from its committed offsets, after this many polls by a member.
-	pollsPerGeneration = 100
+	pollsPerGeneration = 50
 	ledgerGroups       = 8
 )
 
@@ -31,7 +31,7 @@ func inRack(node int) []kgo.Opt {
 func (c *traffic) produce(ctx context.Context, client *kgo.Client, producer int) {
 	kind := producers[producer]
 	window := make(chan struct{}, kind.inFlight)
-	for number := 0; c.unpaced || number%kind.burst > 0 || rest(ctx, kind.gap); number++ {
+	for number := 0; c.unpaced || number%kind.burst > 0 || rest(ctx, paced(kind.gap)); number++ {
 		select {
 		case window <- struct{}{}:
 		case <-ctx.Done():
@@ -80,7 +80,7 @@ func (c *traffic) succeeded(ctx context.Context, kind string, err error) bool {
 func (c *traffic) follower() func(context.Context) {
 	client := c.connect(append(inRack(0), kgo.ConsumeTopics(topic))...)
 	return func(ctx context.Context) {
-		for rest(ctx, thinkTime) {
+		for rest(ctx, paced(thinkTime)) {
 			c.poll(ctx, client, following)
 		}
 	}
@@ -114,7 +114,7 @@ func (c *traffic) member() func(context.Context) {
 	)
 	return func(ctx context.Context) {
 		defer client.AllowRebalance()
-		for polls := 1; rest(ctx, thinkTime); polls++ {
+		for polls := 1; rest(ctx, paced(thinkTime)); polls++ {
 			// Without new events, a commit that has failed is still due.
 			soon, cancel := context.WithTimeout(ctx, time.Second)
 			c.poll(soon, client, consuming)
@@ -137,7 +137,7 @@ func (c *traffic) ledger() func(context.Context) {
 	requests := new(commitRequests)
 	admin := kadm.NewClient(c.connect(kgo.WithHooks(requests)))
 	return func(ctx context.Context) {
-		for turn := int64(0); rest(ctx, thinkTime); turn++ {
+		for turn := int64(0); rest(ctx, paced(thinkTime)); turn++ {
 			name := fmt.Sprint("ledger-", turn%ledgerGroups)
 			if !c.succeeded(ctx, observing, c.readCommitted(ctx, admin, name)) {
 				continue
@@ -156,7 +156,7 @@ func (c *traffic) ledger() func(context.Context) {
 func (c *traffic) observer() func(context.Context) {
 	admin := kadm.NewClient(c.connect())
 	return func(ctx context.Context) {
-		for rest(ctx, 2*thinkTime) {
+		for rest(ctx, paced(2*thinkTime)) {
 			if c.succeeded(ctx, observing, errors.Join(c.readEnds(ctx, admin), c.readCommitted(ctx, admin, group))) {
 				c.did(activity{kind: observing})
 			}

@@ -26,7 +26,7 @@ func sightTransfer(r *kgo.Record) sighting { return sighting{parseKey(r.Key), r.
 func (c *traffic) auditor(kind string) func(context.Context) {
 	client := c.connect(append(committedOnly(kgo.ConsumeTopics(transfers)), auditors[kind]...)...)
 	return func(ctx context.Context) {
-		for rest(ctx, thinkTime) {
+		for rest(ctx, paced(thinkTime)) {
 			for _, r := range c.fetch(ctx, client, kind) {
 				c.locked(func() {
 					a := activity{kind, int(r.Partition)}

@@ -20,7 +20,7 @@ const (
 
 var (
 	seed           = flag.Uint64("seed", 1, "decides the faults")
-	campaignLength = flag.Duration("campaign", 0, "repeat a cluster's faults for this long")
+	campaignLength = flag.Duration("campaign", 0, "repeat a cluster's faults for this long, and run the long form of every test")
 )
 
 func must(t *testing.T, err error) {

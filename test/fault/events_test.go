@@ -27,6 +27,14 @@ var producers = []struct {
 	{valueBytes: 140 << 10, inFlight: 4, burst: 2, stride: 2, gap: 400 * time.Millisecond},
 }
 
+// paced stretches a client's pause outside a campaign, since many clusters then share the machine.
+func paced(pause time.Duration) time.Duration {
+	if *campaignLength > 0 {
+		return pause
+	}
+	return 2 * pause
+}
+
 var noise = func() []byte {
 	data := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)

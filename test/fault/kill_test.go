@@ -9,9 +9,9 @@ import (
 
 func TestKilledServerKeepsWhatItAcknowledged(t *testing.T) {
 	t.Parallel()
-	kills := 8
-	if testing.Short() {
-		kills = 2
+	kills := 3
+	if *campaignLength > 0 {
+		kills = 8
 	}
 	server, err := harness.Start(ordinaryBinary(t), t.TempDir(), serverArgs(t)...)
 	must(t, err)

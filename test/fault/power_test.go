@@ -73,7 +73,12 @@ func cutEverywhere(t *testing.T) []cut {
 	m.beforeChange = func(disk *vfs.Mem, moment string) {
 		mu.Lock()
 		defer mu.Unlock()
-		for _, keep := range []float64{0, 0.5, 1} {
+		// The share of unsynced writes that survives. Outside a campaign, the moments take turns at them.
+		shares := []float64{0, 0.5, 1}
+		if *campaignLength == 0 {
+			shares = shares[(len(cuts)+int(*seed%3))%3:][:1]
+		}
+		for _, keep := range shares {
 			name := fmt.Sprintf("%s/%s, keeping %g", story[min(acknowledged, len(story)-1)].name, moment, keep)
 			cuts = append(cuts, cut{name, disk.Crash(rng, keep), acknowledged})
 		}
@@ -91,6 +96,7 @@ func cutEverywhere(t *testing.T) []cut {
 }
 
 func TestPowerCutKeepsWhatWasAcknowledged(t *testing.T) {
+	t.Parallel()
 	cuts := cutEverywhere(t)
 	t.Logf("%d cuts", len(cuts))
 	for i, c := range cuts {
@@ -98,7 +104,6 @@ func TestPowerCutKeepsWhatWasAcknowledged(t *testing.T) {
 			continue
 		}
 		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
 			m := &machine{t: t, ctx: patient(t), disk: c.disk}
 			must(t, m.start())
 			got, before, after := m.state(), stateAfter(c.acknowledged), stateAfter(c.acknowledged+1)

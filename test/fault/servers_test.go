@@ -18,7 +18,7 @@ var scratch string
 
 func TestMain(m *testing.M) {
 	// A campaign mostly waits for time-outs, so more can run at once than there are cores. The command line overrides this.
-	err := flag.Set("test.parallel", "8")
+	err := flag.Set("test.parallel", "12")
 	if err != nil {
 		panic(err)
 	}
