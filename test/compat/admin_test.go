@@ -42,6 +42,7 @@ func TestTopicAdmin(t *testing.T) {
 }
 
 func TestGroupAdmin(t *testing.T) {
+	t.Parallel()
 	forEach(t, clientsWith(groupAdmin), func(t *testing.T, c client) {
 		o, p, group := observe(t), c.start(t, "admin"), uniqueName(t)
 		topic := o.newTopic(1)

@@ -30,6 +30,7 @@ type client struct {
 	name     string
 	command  []string
 	env      []string
+	classes  *classArchive // of a JVM
 	codecs   []string
 	features feature
 	refusal  string // what it says of a wrong password
@@ -41,7 +42,7 @@ var (
 	clients   []client
 	allCodecs = []string{"gzip", "snappy", "lz4", "zstd"}
 	// Short-lived JVMs start much sooner with these.
-	quickJVM = "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+	quickJVM = "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 )
 
 // buildClients installs the libraries, compiles the programs and fills in clients.
@@ -55,11 +56,12 @@ func buildClients() error {
 		return err
 	}
 	goClients := filepath.Join(scratch, "go-clients")
-	classPath := func(v string) string { return scratch + "/java-" + v + ":" + installed + "/java-" + v + "/*" }
+	classPath := func(v string) string { return scratch + "/java-" + v + ".jar:" + installed + "/java-" + v + "/*" }
 	builds := []*exec.Cmd{exec.Command("go", "build", "-o", goClients, "./go")}
 	for _, v := range []string{"v1", "v4"} {
 		builds = append(builds, exec.Command("javac", "-cp", classPath(v), "-d", scratch+"/java-"+v,
-			"java/Client.java", "java/Protocol.java", "java/"+v+"/Version.java"))
+			"java/Client.java", "java/Protocol.java", "java/"+v+"/Version.java"),
+			exec.Command("jar", "-c", "-f", scratch+"/java-"+v+".jar", "-C", scratch+"/java-"+v, "."))
 	}
 	for _, build := range builds {
 		if _, err := output(build); err != nil {
@@ -75,9 +77,9 @@ func buildClients() error {
 	}
 	const modern = idempotence | cooperative | staticMembers | admin | exactReads
 	clients = []client{
-		{name: "java-4", command: java("v4"), env: []string{quickJVM}, codecs: allCodecs,
+		{name: "java-4", command: java("v4"), classes: new(classArchive), codecs: allCodecs,
 			features: modern | followsRecreatedTopic | serverSideAssignment, refusal: "SaslAuthenticationException"},
-		{name: "java-1", command: java("v1"), env: []string{quickJVM}, codecs: allCodecs[:3],
+		{name: "java-1", command: java("v1"), classes: new(classArchive), codecs: allCodecs[:3],
 			features: idempotence | topicAdmin | exactReads | followsRecreatedTopic, refusal: "SaslAuthenticationException"},
 		{name: "librdkafka", command: python("new", "librdkafka_client.py"), codecs: allCodecs,
 			features: modern | followsRecreatedTopic | serverSideAssignment, refusal: "SASL authentication error"},

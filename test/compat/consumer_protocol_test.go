@@ -76,20 +76,21 @@ func TestServerSideAssignmentFollowsAPatternAndKeepsAStaticMembersPlace(t *testi
 	})
 }
 
-func TestRollingMigrationBothWaysMissesNoEvent(t *testing.T) {
+func TestRollingMigrationBothWaysReadsEachEventOnce(t *testing.T) {
 	t.Parallel()
 	forEach(t, clientsWith(serverSideAssignment), func(t *testing.T, c client) {
 		o, group := observe(t), uniqueName(t)
-		topic := o.newTopic(teamPartitions)
+		topic, assignors := o.newTopic(teamPartitions), map[*process]string{}
 		join := func(id, assignor string) *process {
 			p := c.start(t, id)
+			assignors[p] = assignor
 			p.write(protocol.Command{Op: protocol.Consume, Group: group, Topics: []string{topic}, Assignor: assignor})
 			return p
 		}
-		reads := map[protocol.Position]int{}
+		reads := map[protocol.Position][]string{}
 		leave := func(p *process) {
 			for _, e := range p.finish() {
-				reads[e.Position]++
+				reads[e.Position] = append(reads[e.Position], p.id+" with "+assignors[p])
 			}
 		}
 		stopWriting := keepWriting(t, topic)
@@ -115,7 +116,8 @@ func TestRollingMigrationBothWaysMissesNoEvent(t *testing.T) {
 		leave(a)
 		leave(b)
 		require.Len(t, reads, written)
-		t.Logf("%d events, none read more than %d times", written, slices.Max(slices.Collect(maps.Values(reads))))
+		maps.DeleteFunc(reads, func(_ protocol.Position, readers []string) bool { return len(readers) == 1 })
+		require.Empty(t, reads, "events that were read again")
 	})
 }
 

@@ -34,6 +34,10 @@ func TestMain(m *testing.M) {
 	flag.StringVar(&connection.User, "user", "$ConnectionString", "user name for -address")
 	flag.StringVar(&connection.Password, "password", "", "password for -address")
 	flag.StringVar(&connection.CAFile, "ca-file", "", "absolute path of the CA certificate for -address")
+	// Cases wait much of their time. The command line overrides this.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		log.Fatal(err)
+	}
 	flag.Parse()
 	if err := run(m); err != nil {
 		log.Fatal(err)

@@ -57,6 +57,7 @@ func (g *team) leave(member *process) {
 }
 
 func TestEagerMembersShareAndTakeOver(t *testing.T) {
+	t.Parallel()
 	forEach(t, clients, func(t *testing.T, c client) {
 		g := newTeam(t, c, protocol.Eager)
 		a := g.join("a", "")
@@ -70,6 +71,7 @@ func TestEagerMembersShareAndTakeOver(t *testing.T) {
 }
 
 func TestCooperativeMemberGivesUpOnlyWhatMoves(t *testing.T) {
+	t.Parallel()
 	forEach(t, clientsWith(cooperative), func(t *testing.T, c client) {
 		g := newTeam(t, c, protocol.Cooperative)
 		a := g.join("a", "")
@@ -85,6 +87,7 @@ func TestCooperativeMemberGivesUpOnlyWhatMoves(t *testing.T) {
 }
 
 func TestStaticMemberReturnsWithoutARebalance(t *testing.T) {
+	t.Parallel()
 	forEach(t, clientsWith(staticMembers), func(t *testing.T, c client) {
 		g := newTeam(t, c, protocol.Eager)
 		a := g.join("a", "host-a")

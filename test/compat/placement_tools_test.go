@@ -23,7 +23,7 @@ const (
 func TestToolsMoveAPartitionBetweenNodes(t *testing.T) {
 	needsCaudal(t)
 	t.Parallel()
-	binary, err := harness.Build(scratch)
+	binary, err := buildCaudal()
 	require.NoError(t, err)
 	nodes, err := harness.StartCluster(binary, filepath.Join(t.TempDir(), "cluster"), 3, func(int) []string { return []string{"--dev"} })
 	require.NoError(t, err)
@@ -34,7 +34,7 @@ func TestToolsMoveAPartitionBetweenNodes(t *testing.T) {
 	run := func(class string, args ...string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), kafkaPeer, append([]string{"run", class, "--bootstrap-server", address}, args...)...)
-		cmd.Env = append(os.Environ(), quickJVM)
+		cmd.Env = append(os.Environ(), toolOptions(t))
 		harness.EndWithParent(cmd)
 		out, err := output(cmd)
 		require.NoError(t, err)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"caudal/test/harness"
 )
@@ -22,8 +23,10 @@ type server interface {
 	Output() string
 }
 
+var buildCaudal = sync.OnceValues(func() (string, error) { return harness.Build(scratch) })
+
 func startCaudal() (server, error) {
-	binary, err := harness.Build(scratch)
+	binary, err := buildCaudal()
 	if err != nil {
 		return nil, err
 	}

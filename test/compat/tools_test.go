@@ -32,10 +32,12 @@ const (
 type tools struct {
 	t      *testing.T
 	config string
+	// options, if set, are for the JVM in place of the usual ones.
+	options string
 }
 
 func newTools(t *testing.T) tools {
-	return tools{t, writeFile(t, fmt.Sprintf(`security.protocol=SASL_SSL
+	return tools{t: t, config: writeFile(t, fmt.Sprintf(`security.protocol=SASL_SSL
 ssl.truststore.type=PEM
 ssl.truststore.location=%s
 sasl.mechanism=PLAIN
@@ -50,11 +52,14 @@ func writeFile(t *testing.T, text string) string {
 }
 
 func (k tools) try(input, class string, args ...string) (string, error) {
+	if k.options == "" {
+		k.options = toolOptions(k.t)
+	}
 	ctx, cancel := context.WithTimeout(k.t.Context(), *patience)
 	defer cancel()
 	common := []string{"run", class, "--bootstrap-server", connection.Address, "--command-config", k.config}
 	cmd := exec.CommandContext(ctx, kafkaPeer, append(common, args...)...)
-	cmd.Stdin, cmd.Env = strings.NewReader(input), append(os.Environ(), quickJVM+" -Dfile.encoding=UTF-8")
+	cmd.Stdin, cmd.Env = strings.NewReader(input), append(os.Environ(), k.options+" -Dfile.encoding=UTF-8")
 	harness.EndWithParent(cmd)
 	return output(cmd)
 }

@@ -107,6 +107,8 @@ public class Client implements Protocol {
                 public void onPartitionsAssigned(Collection<TopicPartition> partitions) {}
 
                 public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
+                    // A cooperative member reads on after the automatic commit with which a rebalance begins.
+                    if (command.assignor().equals("cooperative-sticky")) consumer.commitSync();
                     reply(Map.of("revoked", partitions.stream().map(TopicPartition::partition).toList()));
                 }
             });
