@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	probeRate, probeBytes = 500, 1000 // the quiet namespace's events
+	mostRise              = 2
+
+	// The neighbour has 1 MB/s. Each protocol offers a third of 100 MB/s.
+	floodBytes, floodConnections, floodEvery = 100_000, 45, 135 * time.Millisecond
+	rounds                                   = 3
+)
+
+// checkNeighbour takes turns with and without the flood, so that a noisy machine slows both alike.
+func checkNeighbour(ctx context.Context, c cluster, duration time.Duration) error {
+	quiet, err := c.create("quiet-one", 10)
+	if err != nil {
+		return err
+	}
+	noisy, err := c.create("noisy-one", 1)
+	if err != nil {
+		return err
+	}
+	producer, err := quiet.kafka(kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	if _, err := probe(ctx, producer, time.Second); err != nil {
+		return err
+	}
+	var alone, beside []time.Duration
+	var f flood
+	for range rounds {
+		calm, err := probe(ctx, producer, duration/rounds/2)
+		if err != nil {
+			return err
+		}
+		flooding, stop := context.WithCancel(ctx)
+		flooded := make(chan error, 1)
+		go func() { flooded <- f.run(flooding, noisy) }()
+		busy, err := probe(ctx, producer, duration/rounds/2)
+		stop()
+		if err := errors.Join(err, <-flooded); err != nil {
+			return err
+		}
+		alone, beside = append(alone, calm...), append(beside, busy...)
+	}
+	seconds := duration.Seconds() / 2
+	fmt.Printf("The neighbour with 1 MB/s offered %.0f MB/s, of which %.0f MB/s came over the wire to be refused.\n",
+		float64(f.offered.Load())/seconds/1e6, float64(f.refused.Load())/seconds/1e6)
+	rise := float64(percentile(beside, 99)) / float64(percentile(alone, 99))
+	fmt.Printf("Time to an acknowledgement in another namespace: p50 %v alone and %v beside it, p99 %v and %v, or %.2f times.\n",
+		percentile(alone, 50), percentile(beside, 50), percentile(alone, 99), percentile(beside, 99), rise)
+	if rise >= mostRise {
+		return fmt.Errorf("the neighbour raised the p99 by %.2f times", rise)
+	}
+	return nil
+}
+
+func percentile(times []time.Duration, p int) time.Duration {
+	slices.Sort(times)
+	return times[(len(times)-1)*p/100].Round(10 * time.Microsecond)
+}
+
+// probe never waits for the server, and times each event from when it was due.
+func probe(ctx context.Context, producer *kgo.Client, duration time.Duration) (times []time.Duration, failure error) {
+	var landed sync.WaitGroup
+	began := time.Now()
+	for due := began; due.Sub(began) < duration && ctx.Err() == nil; due = due.Add(time.Second / probeRate) {
+		time.Sleep(time.Until(due))
+		landed.Add(1)
+		producer.Produce(ctx, &kgo.Record{Value: make([]byte, probeBytes)}, func(_ *kgo.Record, err error) {
+			times, failure = append(times, time.Since(due)), errors.Join(failure, err) // The client calls these one at a time.
+			landed.Done()
+		})
+	}
+	landed.Wait()
+	return times, errors.Join(failure, ctx.Err())
+}
+
+// flood counts bytes.
+type flood struct{ offered, refused atomic.Int64 }
+
+// run offers events until ctx ends. What Kafka's client has no room for, it drops by itself.
+func (f *flood) run(ctx context.Context, noisy tenant) error {
+	producer, err := noisy.kafka(kgo.MaxBufferedBytes(32 << 20))
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	overKafka := func(context.Context, int) (sender, error) {
+		return func(ctx context.Context, event []byte) (bool, error) {
+			producer.TryProduce(ctx, &kgo.Record{Value: event}, nil)
+			return true, nil
+		}, nil
+	}
+	event := make([]byte, floodBytes)
+	var senders errgroup.Group
+	for i := range floodConnections {
+		for _, connect := range []func(context.Context, int) (sender, error){overKafka, noisy.overAMQP, noisy.overHTTP} {
+			senders.Go(func() error {
+				due := time.Now().Add(floodEvery * time.Duration(i) / floodConnections)
+				_ = sleep(ctx, time.Until(due))
+				send, err := connect(ctx, i)
+				for taken := false; err == nil; err = errors.Join(err, sleep(ctx, time.Until(due))) {
+					f.offered.Add(floodBytes)
+					if taken, err = send(ctx, event); !taken && err == nil {
+						f.refused.Add(floodBytes)
+					}
+					due = due.Add(floodEvery)
+				}
+				if ctx.Err() != nil {
+					return nil
+				}
+				return err
+			})
+		}
+	}
+	return senders.Wait()
+}
