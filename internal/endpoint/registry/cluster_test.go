@@ -7,8 +7,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator"
 	"caudal/internal/coordinator/ledger"
@@ -46,10 +44,10 @@ func TestRegistryIsOneAcrossNodesAndKills(t *testing.T) {
 	}
 
 	// The partition's leader has a recent copy, and must still find a schema that is newer.
-	k := c.kafka(kgo.DefaultProduceTopic("t"))
+	k := c.kafka()
 	for i, n := range nodes.Nodes {
 		c.at(n).register("t-value", proposal(record(fmt.Sprintf("v%d:int", i))), 16+i)
-		c.produce(k, "", &kgo.Record{Value: framed(byte(16+i), "\x02")})
+		c.produce(k, 0, "", value(framed(byte(16+i), "\x02")))
 	}
 
 	// A copy that has missed several removals reads the whole book, which here has several pages.

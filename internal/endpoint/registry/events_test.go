@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,43 +10,60 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"caudal/internal/node"
+	batch "caudal/internal/record"
 )
 
 var required = map[string]string{"schema.value.required": "true"}
 
 func framed(id byte, payload string) []byte { return append([]byte{0, 0, 0, 0, id}, payload...) }
 
-// produce wants the records, as one batch, to be taken or to be refused with that text.
-func (c client) produce(k *kgo.Client, refusal string, records ...*kgo.Record) {
+// produce sends one batch to the topic t, and wants it taken or refused with that text, which kgo's producer would drop.
+func (c client) produce(k *kgo.Client, partition int32, refusal string, records ...batch.Record) (offset int64) {
 	c.t.Helper()
-	err := k.ProduceSync(c.t.Context(), records...).FirstErr()
-	if (err == nil) != (refusal == "") || err != nil && (!errors.Is(err, kerr.InvalidRecord) || !strings.Contains(err.Error(), refusal)) {
-		c.t.Fatalf("%q gave %v, want %q", records[len(records)-1].Value, err, refusal)
+	var builder batch.Builder
+	for _, r := range records {
+		builder.Add(r)
 	}
+	metadata := c.node.Cluster()
+	t := metadata.View().Topic(c.namespace, "t")
+	request := kmsg.NewPtrProduceRequest()
+	request.Topics = []kmsg.ProduceRequestTopic{{
+		Topic: t.Name, TopicID: t.ID, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: builder.Batch()}},
+	}}
+	leader := k.Broker(int(metadata.Leader(t.Partitions[partition]).Node))
+	answer := must(request.RequestWith(c.t.Context(), leader)).Topics[0].Partitions[0]
+	if refusal == "" && answer.ErrorCode != 0 || refusal != "" && (answer.ErrorCode != kerr.InvalidRecord.Code || !strings.Contains(*answer.ErrorMessage, refusal)) {
+		c.t.Fatalf("%q gave %s, want %q", records[len(records)-1].Value, must(json.Marshal(answer)), refusal)
+	}
+	return answer.BaseOffset
 }
+
+func value(data []byte) batch.Record { return batch.Record{Value: data} }
 
 func checksFramedEvents(c client) {
 	c.topic("t", 1, map[string]string{"schema.value.required": "true", "schema.key.required": "true", "schema.key.subject": "*"})
-	k := c.kafka(kgo.DefaultProduceTopic("t"), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
-	value := func(data []byte) *kgo.Record { return &kgo.Record{Value: data} }
-	c.produce(k, "no schema has the id 1", value(framed(1, "\x02")))
+	k := c.kafka()
+	c.produce(k, 0, "no schema has the id 1", value(framed(1, "\x02")))
 	c.register("t-value", proposal(record("n:int")), 1)
 	c.register("other", proposal(`"boolean"`), 2)
-	c.produce(k, "", value(framed(1, "\x02")), value(nil), &kgo.Record{Key: framed(2, "\x01")})
-	c.produce(k, `the value of event 2 of 2: schema mismatch: field "n": the data ends too early (schema 1)`, value(framed(1, "\x02")), value(framed(1, "")))
-	c.produce(k, `not a version of the subject "t-value"`, value(framed(2, "\x01")))
-	c.produce(k, "it names no schema", value([]byte(`{"n":1}`)))
-	c.produce(k, "the key of event 1", &kgo.Record{Key: framed(2, "\x07")})
+	c.produce(k, 0, "", value(framed(1, "\x02")), value(nil), batch.Record{Key: framed(2, "\x01")})
+	c.produce(k, 0, `the value of event 2 of 2: schema mismatch: field "n": the data ends too early (schema 1)`, value(framed(1, "\x02")), value(framed(1, "")))
+	c.produce(k, 0, `not a version of the subject "t-value"`, value(framed(2, "\x01")))
+	c.produce(k, 0, "it names no schema", value([]byte(`{"n":1}`)))
+	c.produce(k, 0, "the key of event 1", batch.Record{Key: framed(2, "\x07")})
 
-	transactional := c.kafka(kgo.DefaultProduceTopic("t"), kgo.TransactionalID("x"))
+	transactional := c.kafka(kgo.DefaultProduceTopic("t"), kgo.TransactionalID("x"), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	if err := transactional.BeginTransaction(); err != nil {
 		c.t.Fatal(err)
 	}
-	c.produce(transactional, "it names no schema", value([]byte("text")))
+	if err := transactional.ProduceSync(c.t.Context(), kgo.StringRecord(strings.Repeat("text", 100))).FirstErr(); !errors.Is(err, kerr.InvalidRecord) {
+		c.t.Errorf("a compressed batch in a transaction gave %v", err)
+	}
 	c.want(200, "DELETE /registry/subjects/t-value", "")
-	c.produce(k, "not a version", value(framed(1, "\x02")))
+	c.produce(k, 0, "not a version", value(framed(1, "\x02")))
 }
 
 // send posts a batch as Event Hubs takes it.
@@ -73,15 +91,14 @@ func checksBareJSON(c client) {
 		events += fmt.Sprintf(`{"Body":"{\"n\":1}","BrokerProperties":{"PartitionKey":"%d"}},`, i)
 	}
 	c.send(400, "t", events+`{"Body":"{\"n\":1.5}"}`)
-	k := c.kafka(kgo.DefaultProduceTopic("t"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	k := c.kafka()
 	for partition := range int32(8) {
-		r := &kgo.Record{Partition: partition, Value: []byte(`{"n":2}`)}
-		if c.produce(k, "", r); r.Offset != 0 {
-			c.t.Fatalf("partition %d has %d events of a refused request", partition, r.Offset)
+		if offset := c.produce(k, partition, "", value([]byte(`{"n":2}`))); offset != 0 {
+			c.t.Fatalf("partition %d has %d events of a refused request", partition, offset)
 		}
 	}
 	c.send(201, "t", events+`{"Body":"{}"}`)
-	c.produce(k, `field "n": got string, want integer`, &kgo.Record{Value: []byte(`{"n":"2"}`)})
+	c.produce(k, 0, `field "n": got string, want integer`, batch.Record{Value: []byte(`{"n":"2"}`)})
 	bridge := c.sending("application/vnd.kafka.json.v2+json")
 	bridge.want(200, "POST /bridge/topics/t", `{"records":[{"value":{"n":1}}]}`, `"offset"`)
 	if _, answer, _ := bridge.do("POST /bridge/topics/t", `{"records":[{"value":{"n":[]}}]}`); !strings.Contains(answer, "got array, want integer") {
@@ -95,7 +112,7 @@ func checksContentTypes(c client) {
 	contentType := "avro/binary+" + c.sending(avroType).want(204, "PUT /$schemaGroups/g/schemas/s", record("ok:boolean")).Get("Schema-Id")
 	c.send(201, "t", `{"Body":"\u0000","BrokerProperties":{"ContentType":"`+contentType+`"}}`)
 	c.send(400, "t", `{"Body":"x","BrokerProperties":{"ContentType":"`+contentType+`"}}`)
-	k, headers := c.kafka(kgo.DefaultProduceTopic("t")), []kgo.RecordHeader{{Key: "content-type", Value: []byte(contentType)}}
-	c.produce(k, "", &kgo.Record{Value: []byte{1}, Headers: headers})
-	c.produce(k, `field "ok"`, &kgo.Record{Value: []byte{2}, Headers: headers})
+	k, headers := c.kafka(), []batch.Header{{Key: "content-type", Value: []byte(contentType)}}
+	c.produce(k, 0, "", batch.Record{Value: []byte{1}, Headers: headers})
+	c.produce(k, 0, `field "ok"`, batch.Record{Value: []byte{2}, Headers: headers})
 }

@@ -65,9 +65,8 @@ func (s *site) run(t *testing.T, program string, args ...string) {
 	cmd := exec.CommandContext(ctx, s.python, append([]string{"-B", "python/" + program}, args...)...)
 	cmd.Stdin = bytes.NewReader(s.description)
 	harness.EndWithParent(cmd)
-	out, err := harness.Output(cmd)
+	_, err := harness.Output(cmd)
 	require.NoError(t, err)
-	t.Log(out)
 }
 
 func (s *site) consume(t *testing.T, topic string) []string {
@@ -97,8 +96,8 @@ func TestClients(t *testing.T) {
 	t.Run("verdicts", func(t *testing.T) { t.Parallel(); s.run(t, "verdicts.py") })
 	t.Run("azure", func(t *testing.T) {
 		t.Parallel()
-		s.caudal(t, "", "role", "assignment", "create", "--assignee=reader", "--role=Schema Registry Reader")
-		s.caudal(t, "", "role", "assignment", "create", "--assignee=contributor", "--role=Schema Registry Contributor")
+		s.caudal(t, "", "role", "assignment", "create", "--scope=/namespaces/default", "--assignee=reader", "--role=Schema Registry Reader")
+		s.caudal(t, "", "role", "assignment", "create", "--scope=/namespaces/default", "--assignee=contributor", "--role=Schema Registry Contributor")
 		s.caudal(t, "", "schema", "group", "create", "shop", "--compatibility=Backward")
 		s.caudal(t, "", "schema", "group", "create", "notes", "--type=Json")
 		s.caudal(t, "", "schema", "group", "create", "texts", "--type=Custom")

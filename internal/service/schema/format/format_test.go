@@ -137,6 +137,7 @@ func TestSmallEventsCannotCostMuch(t *testing.T) {
 		{JSON, exponential, "1", "too many steps"},
 		{JSON, `{"allOf":[{"$ref":"#"}]}`, "1", "too many steps"},
 		{JSON, `{"items":{"allOf":[{"$ref":"#"},{"$ref":"#"}]}}`, strings.Repeat("[", 60) + strings.Repeat("]", 60), "too many steps"},
+		{JSON, `{"$id":"https://example.com/","allOf":[{"$ref":"//json-schema.org/draft/2020-12/schema"}]}`, `{"not":{}}`, "too many steps"},
 		{JSON, `{"minimum":0}`, "1e99999999", "its exponent 3"},
 		{JSON, `{"pattern":"^(a+)+$"}`, `"` + strings.Repeat("a", 100) + `b"`, "does not match pattern"},
 		{Protobuf, proto3("message A { A a = 1; }"), string(nested), "200 deep"},

@@ -65,7 +65,8 @@ func (b *jsonBudget) validate(s *jsonschema.Schema, v any) error {
 
 // apply charges for every subschema that the library might apply to v.
 func (b *jsonBudget) apply(s *jsonschema.Schema, v any, depth int) {
-	if depth > maxComparisonDepth {
+	// Where a dynamic reference leads is not known beforehand. Only a draft's own schema can have brought one.
+	if depth > maxComparisonDepth || s != nil && (s.DynamicRef != nil || s.RecursiveRef != nil) {
 		*b = -1
 	}
 	if s == nil || *b < 0 {

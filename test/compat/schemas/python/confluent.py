@@ -112,10 +112,17 @@ def use_protobuf() -> None:
         paths = [f"-I{path}" for path in ("testdata", tools / "_proto", tools.parent)]
         assert protoc.main(["", *paths, "--python_out=" + generated, "shop/customer.proto", "shop/order.proto"]) == 0
         sys.path.append(generated)
-        line = importlib.import_module("shop.order_pb2").Order.Line
+        order = importlib.import_module("shop.order_pb2").Order
+    line = order.Line
     value = line(buyer={"full_name": "Zoë"}, price={"units": 3}, at={"seconds": 60}, note="gift")
-    serializers = [protobuf.ProtobufSerializer(line, client(), conf) for conf in ({}, IN_HEADER, LOOK_UP, LATEST)]
+    confs: list[Any] = [{}, IN_HEADER, LOOK_UP, {"normalize.schemas": True}]
+    serializers = [protobuf.ProtobufSerializer(line, client(), conf) for conf in confs]
     round_trip("protobuf", value, serializers, protobuf.ProtobufDeserializer(line, {}, client()))
+
+    # The client can use the latest version only for a message that is not nested.
+    whole, context = order(lines=[value]), SerializationContext("protobuf", MessageField.VALUE)
+    data = protobuf.ProtobufSerializer(order, client(), LATEST)(whole, context)
+    assert protobuf.ProtobufDeserializer(order, {}, client())(data, context) == whole
 
     # The serializer sent protoc's descriptor. Java's sends the source, which is the same schema.
     source = pathlib.Path("testdata/shop/order.proto").read_text()

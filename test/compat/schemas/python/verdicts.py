@@ -37,7 +37,7 @@ class Maker:
         if kind == "enum":
             symbols = self.pick(name + " symbols", [["A"], ["A", "B"], ["B", "A", "C"]])
             default = self.pick(name + " default", [{}, {"default": "A"}])
-            return {"type": "enum", "name": name, "symbols": symbols, **default}, symbols
+            return {"type": "enum", "name": name + "E", "symbols": symbols, **default}, symbols
         if kind == "array":
             items, values = self.type(name + "i", depth - 1)
             return {"type": "array", "items": items}, [values]
@@ -92,4 +92,3 @@ for seed in range(50):
             readable = all(reads(writer, reader, value) for value in values)
             assert verdict["is_compatible"] == readable, (seed, writer, reader, verdict)
 assert min(verdicts[True], verdicts[False]) >= 30, verdicts
-print(dict(verdicts))
