@@ -26,13 +26,13 @@ import (
 type Claims = map[string]any
 
 // Issuer serves discovery, its keys, and the client credentials grant at /token. There the client's id is
-// the subject, the query's "seconds" the lifetime, and a scope AUDIENCE/.default the audience, as with Entra ID.
+// the subject, and the query's "seconds" the lifetime.
 type Issuer struct {
 	*httptest.Server
 	// Down makes it answer 503.
 	Down atomic.Bool
-	// Fetches counts the requests for its keys, and Grants those for tokens.
-	Fetches, Grants atomic.Int32
+	// Fetches counts the requests for its keys.
+	Fetches atomic.Int32
 
 	mu   sync.Mutex
 	keys []jose.JSONWebKey // the last one signs
@@ -87,6 +87,7 @@ func (i *Issuer) Token(subject string, more ...Claims) string {
 }
 
 func (i *Issuer) answer(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
 	var body any
 	switch {
 	case i.Down.Load():
@@ -97,10 +98,9 @@ func (i *Issuer) answer(w http.ResponseWriter, r *http.Request) {
 		i.Fetches.Add(1)
 		body = i.published()
 	case r.URL.Path == "/token":
-		i.Grants.Add(1)
 		client, _, _ := r.BasicAuth()
 		seconds := must(strconv.ParseInt(cmp.Or(r.FormValue("seconds"), "3600"), 10, 32))
-		claims := Claims{"exp": time.Now().Unix() + seconds, "aud": cmp.Or(strings.TrimSuffix(r.FormValue("scope"), "/.default"), "caudal")}
+		claims := Claims{"exp": time.Now().Unix() + seconds}
 		body = Claims{"access_token": i.Token(cmp.Or(client, r.FormValue("client_id")), claims), "token_type": "Bearer", "expires_in": seconds}
 	default:
 		w.WriteHeader(http.StatusNotFound)

@@ -25,6 +25,8 @@ public class Bearer {
     config.put("sasl.oauthbearer.client.credentials.client.id", args[3]);
     config.put("sasl.oauthbearer.client.credentials.client.secret", "any");
     config.put("sasl.login.callback.handler.class", "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler");
+    // The default validator needs jose4j, which only a broker has.
+    config.put("sasl.oauthbearer.jwt.validator.class", "org.apache.kafka.common.security.oauthbearer.ClientJwtValidator");
     config.put("sasl.jaas.config", "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required extension_namespace=\"shop\";");
     // The defaults are for tokens that last minutes.
     config.put("sasl.login.refresh.min.period.seconds", "0");

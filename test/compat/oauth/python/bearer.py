@@ -1,4 +1,4 @@
-"""Sends and receives for some seconds with librdkafka's own OAuth login. The token's audience names the namespace."""
+"""Sends and receives for some seconds with librdkafka's own OAuth login."""
 
 import sys
 import time
@@ -18,7 +18,7 @@ def main(address: str, ca_file: str, token_url: str, client_id: str, topic: str,
         "sasl.oauthbearer.token.endpoint.url": token_url,
         "sasl.oauthbearer.client.id": client_id,
         "sasl.oauthbearer.client.secret": "any",
-        "sasl.oauthbearer.scope": "https://shop.localhost/.default",
+        "sasl.oauthbearer.extensions": "namespace=shop",
         "enable.metrics.push": False,
         "error_cb": errors.append,
     }
