@@ -55,7 +55,7 @@ func keepsVersions(c client) {
 	c.want(200, "POST /registry/subjects/j/versions?normalize=True", proposal(loose, `"schemaType":"JSON"`))
 	c.want(200, "GET /registry/subjects/j/versions/1/schema", "", `{"title":"t","type":"string"}`)
 	c.want(200, "PUT /registry/config", `{"normalize":true}`)
-	c.register("p", proposal("syntax='proto3'; /* note */ message A{int32 a=1;}", `"schemaType":"PROTOBUF"`), 4)
+	c.register("p", proposal("syntax='proto3';\r// note\rmessage A{int32 a=1;}", `"schemaType":"PROTOBUF"`), 4)
 	c.want(200, "GET /registry/schemas/ids/4/schema", "", "syntax = \"proto3\";\nmessage A {\n  int32 a = 1;\n}")
 	_, serialized, _ := c.do("GET /registry/schemas/ids/4/schema?format=serialized", "")
 	c.register("p", proposal(serialized, `"schemaType":"PROTOBUF"`), 4)

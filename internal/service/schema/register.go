@@ -34,6 +34,9 @@ type candidate struct {
 	parsed *format.Schema
 }
 
+// lineFeeds are all that ends a comment for Protobuf's parsers, so with bare CRs one would hide the rest of its file.
+var lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func (r Registry) consider(ctx context.Context, s *state, p Proposal) (c candidate, err error) {
 	if err := checkSubject(p.Subject); err != nil {
 		return c, err
@@ -48,6 +51,9 @@ func (r Registry) consider(ctx context.Context, s *state, p Proposal) (c candida
 		return c, fmt.Errorf("%w: only a group holds custom schemas", ErrWrongType)
 	}
 	c.Schema = &Schema{Type: p.Type, Text: strings.TrimPrefix(p.Text, "\uFEFF")}
+	if p.Type == format.Protobuf {
+		c.Text = lineFeeds.Replace(c.Text)
+	}
 	if c.References, err = s.resolve(p); err != nil {
 		return c, err
 	}

@@ -46,7 +46,7 @@ def refusal(call: Callable[[], Any]) -> tuple[Any, Any]:
 
 def write() -> None:
     encoder = AvroEncoder(client=client("contributor"), group_name="shop", auto_register=True)
-    event = encoder.encode({"id": 7}, schema=ORDER, message_type=EventData)
+    event: Any = encoder.encode({"id": 7}, schema=ORDER, message_type=EventData)
     damaged = EventData(b"\x80")
     damaged.content_type = event.content_type
     with EventHubProducerClient.from_connection_string(**hub) as producer:
