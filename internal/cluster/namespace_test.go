@@ -161,7 +161,7 @@ func TestAnSKUTakesUpToItsLimitsAndNoMore(t *testing.T) {
 			}
 		}
 		group := func(name string) command {
-			return command{PutConsumerGroup: &putConsumerGroup{first, ConsumerGroup{Name: name}}}
+			return command{PutConsumerGroup: &putConsumerGroup{topicKey: first, ConsumerGroup: ConsumerGroup{Name: name}}}
 		}
 		upTo(c.days*day, c.days*day, setting("retention.ms"))
 		wantOutcome(t, m, setting("retention.ms")(-1), ErrLimit)

@@ -15,22 +15,23 @@ func (c command) isNewerThanFirstRelease() bool {
 }
 
 // awaitUpgrade keeps such a command out of the log during a rolling upgrade. The node's own
-// services propose them too, at a time that nobody chooses. A node that is down is taken
-// to be upgrading, and one that is not will keep the command until it has.
+// services propose them too, at a time that nobody chooses.
 func (c *Cluster) awaitUpgrade(ctx context.Context) error {
-	deadline := time.Now().Add(electionPatience)
-	for _, n := range c.View().Nodes {
-		for c.network.Peer(n.ID).Up {
-			_, err := namespacesCall.ask(ctx, c, n.ID, struct{}{})
-			if err == nil {
-				break
-			}
-			if time.Now().After(deadline) {
-				return unavailable(fmt.Sprintf("node %d must be upgraded first, or does not answer: %v", n.ID, err))
-			}
-			if err := sleep(ctx, 5*resendPause); err != nil {
-				return err
-			}
+	for deadline := time.Now().Add(electionPatience); ; {
+		if err := c.checkUpgraded(ctx); err == nil || time.Now().After(deadline) {
+			return err
+		}
+		if err := sleep(ctx, 5*resendPause); err != nil {
+			return err
+		}
+	}
+}
+
+// checkUpgraded takes a node that is down to be upgrading. One that is not will keep the command until it has.
+func (c *Cluster) checkUpgraded(ctx context.Context) error {
+	for _, n := range c.Live() {
+		if _, err := namespacesCall.ask(ctx, c, n.ID, struct{}{}); err != nil && c.network.Peer(n.ID).Up {
+			return unavailable(fmt.Sprintf("node %d must be upgraded first, or does not answer: %v", n.ID, err))
 		}
 	}
 	return nil

@@ -57,7 +57,6 @@ type Limits struct {
 	SchemaGroups   int
 	SchemaVersions int   // of one schema
 	SchemaBytes    int64 // of all schemas together
-	SchemaSize     int   // bytes of one
 
 	MinCaptureInterval, MaxCaptureInterval time.Duration
 	MinCaptureBytes, MaxCaptureBytes       int64
@@ -79,7 +78,7 @@ func (s SKU) Limits(units int) Limits {
 	const day = 24 * time.Hour
 	units = max(units, 1)
 	l := Limits{
-		ConsumerGroupName: 50, Rules: 12, Retention: 90 * day, EventBytes: 1 << 20, SharedReaders: 5, KafkaGroups: 1000, SchemaSize: 1 << 20,
+		ConsumerGroupName: 50, Rules: 12, Retention: 90 * day, EventBytes: 1 << 20, SharedReaders: 5, KafkaGroups: 1000,
 		MinCaptureInterval: time.Minute, MaxCaptureInterval: 15 * time.Minute, MinCaptureBytes: 10 << 20, MaxCaptureBytes: 500 << 20,
 	}
 	switch s {
