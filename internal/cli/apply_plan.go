@@ -195,8 +195,11 @@ func (p *planner) planRoles(s scope, n declaredNamespace, principal string) (onS
 	for _, r := range all.Assignments {
 		// Its own roles go with an identity.
 		if leaves := r.Assignee == principal && !*cmp.Or(n.Identity, new(true)); !kept[r.ID] && !leaves {
-			name := declaredRole{Assignee: r.Assignee, Role: r.Role, Hub: r.Topic, Group: r.Group, Storage: r.Storage}.String()
-			p.pruneFrom(s, "roles", "role", s.namespace+": "+name, rolesPath+"/"+r.ID)
+			unlisted := declaredRole{Role: r.Role, Hub: r.Topic, Group: r.Group, Storage: r.Storage}
+			if r.Assignee != principal {
+				unlisted.Assignee = r.Assignee
+			}
+			p.pruneFrom(s, "roles", "role", s.namespace+": "+unlisted.String(), rolesPath+"/"+r.ID)
 		}
 	}
 	return onStorage, others, err

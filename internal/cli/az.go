@@ -63,6 +63,7 @@ type azVerb struct {
 type azCall struct {
 	*client
 	ctx  context.Context
+	cmd  *cobra.Command
 	kind azKind
 	id   resourceID
 	body azBody
@@ -124,13 +125,14 @@ func (k azKind) commands(r *remote, verbs ...azVerb) (commands []*cobra.Command)
 func (k azKind) command(r *remote, v azVerb) *cobra.Command {
 	named, body := resourceID{}, azBody{}
 	var ids []resourceID
-	cmd := newAzCommand(r, v.use, v.short, func(ctx context.Context, c *client) (any, error) {
+	var cmd *cobra.Command
+	cmd = newAzCommand(r, v.use, v.short, func(ctx context.Context, c *client) (any, error) {
 		if ids == nil {
 			ids = append(ids, named)
 		}
 		var results []any
 		for _, id := range ids {
-			call := &azCall{c, ctx, k, id, body}
+			call := &azCall{c, ctx, cmd, k, id, body}
 			if err := call.complete(v); err != nil {
 				return nil, err
 			}
@@ -172,8 +174,12 @@ func (a *azCall) complete(v azVerb) (err error) {
 	case a.kind.inHub && a.id[inHubs] == "":
 		return azMisuse("missing --eventhub-name")
 	}
-	if a.id[inNamespaces] = cmp.Or(a.id[inNamespaces], a.namespace); a.id[inNamespaces] == "" {
-		a.id[inNamespaces], err = a.ownNamespace(a.ctx)
+	if a.id[inNamespaces] = cmp.Or(a.id[inNamespaces], a.namespace); a.id[inNamespaces] != "" {
+		return nil
+	}
+	a.id[inNamespaces], err = a.ownNamespace(a.ctx)
+	if err == nil && a.server.operator != nil && a.kind.key() == inHubs && (v.use == "show" || v.use == "update") {
+		return a.findHub()
 	}
 	return err
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +45,35 @@ func newEventHubCommand(r *remote) *cobra.Command {
 		newAuthorizationRuleCommand(r, true),
 		newPublisherCommand(r),
 	)...)
+}
+
+// findHub moves to the one namespace that has a hub which the default namespace lacks.
+func (a *azCall) findHub() error {
+	if _, err := a.show(); !isNotFound(err) {
+		return err
+	}
+	var all admin.Namespaces
+	if err := a.get(a.ctx, "/namespaces", &all); err != nil {
+		return err
+	}
+	var holders []string
+	for _, n := range all.Namespaces {
+		a.id[inNamespaces] = n.Name
+		if _, err := a.show(); err == nil {
+			holders = append(holders, n.Name)
+		} else if !isNotFound(err) {
+			return err
+		}
+	}
+	switch len(holders) {
+	case 0:
+		return fmt.Errorf("no namespace has the event hub %q", a.id[inHubs])
+	case 1:
+		a.id[inNamespaces] = holders[0]
+		warn(a.cmd, "no --namespace-name was given, and only %q has this event hub", holders[0])
+		return nil
+	}
+	return azMisuse("give --namespace-name: this event hub is in " + strings.Join(holders, " and "))
 }
 
 func newAuthorizationRuleCommand(r *remote, inHub bool) *cobra.Command {

@@ -34,7 +34,10 @@ var azFormats = map[string]azFormat{
 	"table": (*azOutput).table, "tsv": (*azOutput).tsv, "none": func(*azOutput, any) (string, error) { return "", nil },
 }
 
-var queryLabel = regexp.MustCompile(`[{,]\s*(?:(\w+)|"([^"]*)")\s*:`)
+var (
+	queryLabel    = regexp.MustCompile(`[{,]\s*(?:(\w+)|"([^"]*)")\s*:`)
+	trailingSpace = regexp.MustCompile(`(?m) +$`)
+)
 
 func (o *azOutput) addFlags(cmd *cobra.Command) {
 	o.format = azFormats["json"]
@@ -193,5 +196,5 @@ func (o *azOutput) table(value any) (string, error) {
 		}
 		rows[0], rows[1] = append(rows[0], heading), append(rows[1], strings.Repeat("-", width))
 	}
-	return rows.String(), nil
+	return trailingSpace.ReplaceAllString(rows.String(), ""), nil
 }

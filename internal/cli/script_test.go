@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": awaitNode, "until": until, "unescape": unescape, "damage": damage,
+			"await": awaitNode, "until": until, "unescape": unescape, "damage": damage, "keep": keep,
 		},
 	})
 }
@@ -78,6 +78,11 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 		}
 		return err
 	})
+}
+
+// keep, as "keep NAME", puts the last command's output in a variable.
+func keep(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
 }
 
 // unescape, as "unescape FILE TEXT", writes the bytes that a Go string spells.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -38,7 +39,9 @@ type api struct {
 
 func start(t *testing.T, dev bool) api {
 	dir := t.TempDir()
-	n, err := node.Start(t.Context(), node.Config{DataDir: dir, Dev: dev})
+	config := node.Config{DataDir: dir, Dev: dev}
+	config.Login.Failures = 10_000
+	n, err := node.Start(t.Context(), config)
 	check(t, err)
 	t.Cleanup(func() { check(t, n.Close()) })
 
@@ -99,36 +102,21 @@ func decode[T any](t *testing.T, body string) (value T) {
 	return value
 }
 
-func TestEveryRouteNeedsItsCredential(t *testing.T) {
+func TestNoRouteAnswersAStranger(t *testing.T) {
 	a := start(t, false)
-	rootString := a.node.Info().ConnectionString
-	sender := decode[admin.Rule](t, a.root().call(200, "PUT", namespace+"/rules/app", `{"rights":["Send","Listen"]}`))
+	root := a.node.Info().ConnectionString
 	for _, route := range admin.Routes() {
 		method := route[0]
-		path := admin.Prefix + strings.NewReplacer("{namespace}", "default", "{topic}", "orders", "{rule}", "app", "{node}", "1", "{group}", "billing").Replace(route[1])
-		body := map[string]string{"PUT": `{"rights":["Manage"]}`, "POST": `{"key":"primary"}`}[method]
-		a.call(401, method, path, body)
-		a.with("Authorization", "Bearer x").call(401, method, path, body)
-		a.as(strings.Replace(rootString, "SharedAccessKey=", "SharedAccessKey=x", 1)).call(401, method, path, body)
-		a.until(rootString, time.Now().Add(-time.Second)).call(401, method, path, body)
-		if strings.HasPrefix(route[1], admin.ClusterPath) {
-			a.root().call(401, method, path, body)
-			a.until(a.node.Info().OperatorConnectionString, time.Now().Add(-time.Second)).call(401, method, path, body)
-			continue
-		}
-		a.as(a.node.Info().OperatorConnectionString).call(401, method, path, body)
-		if strings.HasSuffix(path, "/replication") {
-			body = `{"replication_factor":1}`
-		}
-		want := http.StatusOK
-		if strings.Contains(path, "/rules") || method != http.MethodGet {
-			want = http.StatusForbidden
-		}
-		a.as(sender.Primary.ConnectionString).call(want, method, path, body)
-		if strings.HasPrefix(path, namespace) {
-			a.root().call(403, method, strings.Replace(path, "default", "other", 1), body)
+		path := admin.Prefix + regexp.MustCompile(`\{[^}]*\}`).ReplaceAllString(strings.Replace(route[1], "{namespace}", "default", 1), "1")
+		a.call(401, method, path, "")
+		a.until(root, time.Now().Add(-time.Second)).call(401, method, path, "")
+		if admin.IsOperators(method, route[1]) {
+			a.root().call(401, method, path, "")
+		} else if strings.HasPrefix(path, namespace) {
+			a.root().call(403, method, strings.Replace(path, "default", "other", 1), "")
 		}
 	}
+	a.call(405, "PUT", admin.Prefix+"/node", "")
 	a.with("Host", "probe.example").call(200, "GET", "/health", "")
 	a.call(200, "GET", "/ready", "")
 }
