@@ -167,5 +167,8 @@ func yamlFault(err error) error {
 	if _, err := fmt.Sscanf(text, "line %d:", &line); err == nil {
 		_, text, _ = strings.Cut(text, ": ")
 	}
-	return lineError{line, errors.New(text)}
+	if strings.Contains(text, "cannot start any token") {
+		text += "; indent with spaces, not tabs, and quote text that starts with ` or @"
+	}
+	return lineError{line, errors.New("bad YAML: " + text)}
 }

@@ -106,8 +106,8 @@ func (m azMisuse) Error() string { return string(m) }
 // addPart adds a flag that gives a part of the id.
 func (id resourceID) addPart(cmd *cobra.Command, collection, names, usage string) {
 	addAzFlag(cmd, names, oneWord, usage, func(name string) error {
-		if id[collection] = name; name == "" {
-			return errors.New("it is empty")
+		if id[collection] = name; name == "" || name == "." || name == ".." {
+			return errors.New("that is no name")
 		}
 		return nil
 	})

@@ -24,7 +24,7 @@ func newEventHubCommand(r *remote) *cobra.Command {
 		metadata,
 		azProperty{"cleanup-policy", retention + "cleanupPolicy", azText, "the `policy`: Delete, Compact or DeleteOrCompact"},
 		azProperty{"retention-time-in-hours retention-time retention-time-hours", retention + "retentionTimeInHours", azNumber, "how many `hours` events are kept; -1 is for ever"},
-		azProperty{"message-retention-in-days message-retention", "properties.messageRetentionInDays", azNumber, "the same in `days`"},
+		azProperty{"message-retention-in-days message-retention", "properties.messageRetentionInDays", azNumber, "how many `days` events are kept"},
 		azProperty{"tombstone-retention-time-in-hours t tombstone-time", retention + "tombstoneRetentionTimeInHours", azNumber, "how many `hours` compaction keeps a tombstone"},
 		azProperty{"min-compaction-lag-in-mins min-lag", retention + "minCompactionLagTimeInMinutes", azNumber, "how many `minutes` an event is safe from compaction"},
 		azProperty{"enable-capture", capture + "enabled", azSwitch, "`whether` events are archived"},
@@ -36,7 +36,7 @@ func newEventHubCommand(r *remote) *cobra.Command {
 		azProperty{"destination-name", destination + "name", azText, "the `kind` of store: EventHubArchive.AzureBlockBlob or EventHubArchive.AzureDataLake"},
 		azProperty{"mi-system-assigned", destination + "identity.type", azIdentity, "`whether` capture acts as the namespace's identity, which it always does"},
 		azProperty{"storage-account", destination + "properties.storageAccountResourceId", azText, "the `name` of one of the operator's destinations, or a resource id that ends in it"},
-		azProperty{"blob-container", destination + "properties.blobContainer", azText, "the `name` of the container or folder there"},
+		azProperty{"blob-container", destination + "properties.blobContainer", azText, "the `name` of the container or folder in the storage account"},
 		azProperty{"archive-name-format", destination + "properties.archiveNameFormat", azText, "the `format` of the files' names"},
 	)
 	groups := azKind{noun: "a consumer group", collection: "consumergroups", inHub: true, aliases: "consumer-group-name"}.crud(r, metadata)

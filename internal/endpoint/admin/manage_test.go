@@ -42,6 +42,7 @@ func TestLifeOfANamespace(t *testing.T) {
 	operator.play("/api/v1", []exchange{
 		{400, "POST", "/namespaces", `{"name":"shop","sku":"Basic"}`, "Failure", "Standard, Premium and Dedicated"},
 		{400, "POST", "/namespaces", `{"name":"a/b"}`, "", ""},
+		{400, "POST", "/namespaces", `{"name":"shop","maximum_units":5}`, "", "needs auto-inflate"},
 		{200, "POST", "/namespaces", `{"name":"Shop","sku":"premium","tags":{"team":"a"}}`, "Namespace", `"sku":"Premium","capacity":1`},
 		{409, "POST", "/namespaces", `{"name":"shop"}`, "", `"exists"`},
 		{200, "GET", "/namespaces", "", "Namespaces", `"name":"shop"`},

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -78,6 +79,12 @@ func (c NamespaceChange) applyUnits(n *cluster.Namespace) (err error) {
 		units.Capacity = max(units.Minimum, 1)
 	}
 	set(&units.Capacity, c.Capacity)
+	switch {
+	case c.MaximumUnits != nil && units.Maximum != 0 && !units.AutoInflate:
+		return fmt.Errorf("%w: a maximum of units needs auto-inflate", cluster.ErrInvalid)
+	case c.MinimumUnits != nil && units.Minimum != 0 && !units.AutoDeflate:
+		return fmt.Errorf("%w: a minimum of units needs auto-deflate", cluster.ErrInvalid)
+	}
 	return nil
 }
 
