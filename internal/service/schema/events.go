@@ -164,7 +164,7 @@ func (m *matcher) match(ctx context.Context, r *record.Record) (format.Datum, er
 	}
 	d, err := frame.Datum(m.schema)
 	if err == nil {
-		err = d.Check()
+		d, err = d.Checked()
 	}
 	if err != nil {
 		return d, fmt.Errorf("%w: %w (schema %d)", ErrMismatch, err, m.stored.ID)

@@ -208,7 +208,7 @@ func TestCompatibleJSONSchemasTakeTheWritersValues(t *testing.T) {
 		verdicts[compatible]++
 		for i := 0; compatible && i < len(values); i++ {
 			payload := []byte(marshal(t, values[i]))
-			if (Datum{writer, nil, payload}).Check() == nil && (Datum{reader, nil, payload}).Check() != nil {
+			if (Datum{Schema: writer, Payload: payload}).Check() == nil && (Datum{Schema: reader, Payload: payload}).Check() != nil {
 				t.Fatalf("seed %d\nwriter %s\nreader %s\nare compatible, yet the reader refuses %s", seed, writerText, readerText, payload)
 			}
 		}

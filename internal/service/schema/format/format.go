@@ -133,8 +133,8 @@ func (s *Schema) Encode(text []byte, message []int) (Datum, error) {
 	if err != nil {
 		return Datum{}, err
 	}
-	d := Datum{s, message, payload}
-	return d, d.Check()
+	d := Datum{Schema: s, Message: message, Payload: payload}
+	return d.Checked()
 }
 
 // Datum is an event's key or value, without its frame, and the schema that wrote it.
@@ -143,10 +143,21 @@ type Datum struct {
 	// Message leads to a Protobuf message, by its index at each level. Empty means the first.
 	Message []int
 	Payload []byte
+
+	document any // the payload, if it is JSON and Checked has parsed it
 }
 
 // Check reports where the payload departs from the schema. Value and JSON are for one that has passed.
 func (d Datum) Check() error { return d.Schema.check(d) }
+
+// Checked is Check that keeps what it has parsed, which all calls of the result's Value then share.
+func (d Datum) Checked() (_ Datum, err error) {
+	if s, ok := d.Schema.language.(*jsonSchema); ok {
+		d.document, err = s.parseAndCheck(d.Payload)
+		return d, err
+	}
+	return d, d.Check()
+}
 
 // Value is made of nil, bool, int64, float64, string, []byte, time.Time, []any and map[string]any.
 func (d Datum) Value() (any, error) { return d.Schema.value(d) }

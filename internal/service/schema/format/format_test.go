@@ -315,7 +315,7 @@ func TestFrames(t *testing.T) {
 	}{
 		{"{}", nil, `0 [] "{}"`},
 		{"\x00\x00\x00\x01\x02\x00x", nil, `258 [] "x"`},
-		{string(Datum{protobuf, []int{1, 0}, []byte("x")}.Framed(7)), nil, `7 [1 0] "x"`},
+		{string(Datum{Schema: protobuf, Message: []int{1, 0}, Payload: []byte("x")}.Framed(7)), nil, `7 [1 0] "x"`},
 		{"\x00x", header("__value_schema_id", "\x01"+string(id[:])+"\x02\x02"), id.String() + ` [1] "\x00x"`},
 		{"{}", header("__key_schema_id", "\x01"+string(id[:])), `0 [] "{}"`},
 		{"\x00x", header("Content-Type", Avro.ContentType(id)), id.String() + ` [] "\x00x"`},

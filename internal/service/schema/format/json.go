@@ -209,6 +209,9 @@ func instructions(tree *syntax.Regexp) int {
 func (s *jsonSchema) Normal() (string, error) { return s.normal, nil }
 
 func (s *jsonSchema) value(d Datum) (any, error) {
+	if d.document != nil {
+		return plain(d.document), nil
+	}
 	v, err := parseDocument(d.Payload)
 	return plain(v), err
 }

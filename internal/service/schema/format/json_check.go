@@ -22,12 +22,17 @@ const (
 )
 
 func (s *jsonSchema) check(d Datum) error {
-	v, err := parseDocument(d.Payload)
+	_, err := s.parseAndCheck(d.Payload)
+	return err
+}
+
+func (s *jsonSchema) parseAndCheck(payload []byte) (any, error) {
+	v, err := parseDocument(payload)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	budget := jsonBudget(min(4*s.subschemas+jsonStepsPerByte*len(d.Payload), jsonMostSteps))
-	return budget.validate(s.root, v)
+	budget := jsonBudget(min(4*s.subschemas+jsonStepsPerByte*len(payload), jsonMostSteps))
+	return v, budget.validate(s.root, v)
 }
 
 // jsonBudget is the steps that are left. The library cannot be stopped, and a
