@@ -83,16 +83,17 @@ func TestKeysComeAndGo(t *testing.T) {
 	}
 	idp.Down.Store(false)
 	v.Age(time.Second)
+	began := time.Now()
 	expect(t, v, old, "old []")
 
 	// A key that is newer than the last fetch works at once, and a crowd that brings it shares one fetch, after the pause.
 	idp.Rotate()
-	fresh, began := idp.Token("fresh"), time.Now()
+	fresh := idp.Token("fresh")
 	var crowd sync.WaitGroup
 	for range 20 {
 		crowd.Go(func() { expect(t, v, fresh, "fresh []") })
 	}
-	if crowd.Wait(); idp.Fetches.Load() != 2 || time.Since(began) < 100*time.Millisecond {
+	if crowd.Wait(); idp.Fetches.Load() != 2 || time.Since(began) < time.Second {
 		t.Errorf("%d fetches in %s", idp.Fetches.Load(), time.Since(began))
 	}
 
