@@ -43,9 +43,7 @@ func TestClientsReadWhatCompactionLeavesOfTransactions(t *testing.T) {
 		require.NoError(t, err)
 		b.left = append(b.left, b.write(b.topic, orders(90, 1))...)
 	}
-	// kafka-python 2.0 takes markers for events, compacted or not.
-	readers := slices.DeleteFunc(slices.Clone(clients), func(c client) bool { return c.name == "kafka-python-2.0" })
-	forEach(t, readers, func(t *testing.T, c client) {
+	forEach(t, clients, func(t *testing.T, c client) {
 		var readable []string
 		var want []protocol.Event
 		for _, b := range topics {
@@ -53,7 +51,11 @@ func TestClientsReadWhatCompactionLeavesOfTransactions(t *testing.T) {
 				readable, want = append(readable, b.topic), append(want, b.left...)
 			}
 		}
-		requireSame(t, byOffset(want), byOffset(c.readAll(t, uniqueName(t), readable...)))
+		read := c.readAll(t, uniqueName(t), readable...)
+		if c.name == "kafka-go" || c.name == "kafka-python-2.0" { // They take markers for events.
+			read = slices.DeleteFunc(read, func(e protocol.Event) bool { return len(e.Key) == 4 && e.Key[0] == 0 })
+		}
+		requireSame(t, byOffset(want), read)
 	})
 }
 

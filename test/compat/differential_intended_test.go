@@ -19,8 +19,8 @@ type difference struct {
 
 var differences = []difference{
 	{
-		name: "Settings of its own", reason: "they govern AMQP and HTTP events",
-		request: `^(CreateTopics|DescribeConfigs)`, mismatch: `Configs\[(interop|partition.key.hash)\].*: absent \|`,
+		name: "Settings of its own", reason: "they govern what Kafka lacks",
+		request: `^(CreateTopics|DescribeConfigs)`, mismatch: `Configs\[(interop|partition.key.hash|status|user.metadata|(capture|schema)\.[a-z.]+)\].*: absent \|`,
 	},
 	{
 		name: "A setting's spelling", reason: "equal values look equal",
