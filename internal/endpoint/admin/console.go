@@ -36,8 +36,9 @@ func consoleRoutes() map[string]methods {
 
 // Permissions lets a page explain a refusal before it happens.
 type Permissions struct {
-	Subject string            `json:"subject" doc:"Who the credential stands for, as the audit log names it."`
-	Denied  map[string]string `json:"denied" doc:"The reason for each operation that would be refused."`
+	Subject  string            `json:"subject" doc:"Who the credential stands for, as the audit log names it."`
+	Operator bool              `json:"operator"`
+	Denied   map[string]string `json:"denied" doc:"The reason for each operation that would be refused."`
 }
 
 // The operations of Permissions, by the query parameter that names their resource.
@@ -66,7 +67,7 @@ func (s *Server) getPermissions(r request) (any, error) {
 			}
 		}
 	}
-	return Permissions{r.session.Subject(), denied}, nil
+	return Permissions{r.session.Subject(), r.session.ByOperator(), denied}, nil
 }
 
 // Connection is what a client needs, but for a credential.

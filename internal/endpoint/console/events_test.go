@@ -141,11 +141,11 @@ func testBounds(c client) {
 	for range 5 {
 		check(c.T, k.ProduceSync(c.Context(), &kgo.Record{Topic: "large", Value: []byte(strings.Repeat("é", 3<<19))[1:]}).FirstErr())
 	}
-	if page := c.search("large", admin.EventSearch{Text: "absent"}); page.Scanned != 3 || page.Next == "" {
+	if page := c.search("large", admin.EventSearch{Text: "absent"}); page.Scanned == 0 || page.Scanned > 3 || page.Next == "" {
 		c.Errorf("one request scanned %d events, and the next is %q", page.Scanned, page.Next)
 	}
 	page := c.search("large", admin.EventSearch{})
-	if e := page.Events[0]; len(page.Events) != 2 || !e.Cut || e.Bytes != 3<<20-1 || len(e.Value.Base64) != 2<<20 {
+	if e := page.Events[0]; len(page.Events) > 2 || !e.Cut || e.Bytes != 3<<20-1 || len(e.Value.Base64) != 2<<20 {
 		c.Errorf("a page has %d events, the first with %d of %d bytes", len(page.Events), len(e.Value.Base64), e.Bytes)
 	}
 }

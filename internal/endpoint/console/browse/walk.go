@@ -9,6 +9,7 @@ import (
 	"caudal/internal/partition"
 	"caudal/internal/peer"
 	"caudal/internal/record"
+	"caudal/internal/replica"
 )
 
 // Reads begin small, since they count against the namespace's throughput, and most pages need few events.
@@ -130,7 +131,9 @@ func (w *walk) fetch(ctx context.Context, from record.Offset, size int) (batches
 		return nil, w.high, nil
 	}
 	data := make([]byte, read.Events.Len())
-	if err := read.Events.Fill(data, 0); err != nil {
+	if err := read.Events.Fill(data, 0); errors.Is(err, replica.ErrNotLeader) {
+		return nil, from, nil // Compaction has replaced the segment, so it is read again.
+	} else if err != nil {
 		return nil, 0, err
 	}
 	w.work += len(data)

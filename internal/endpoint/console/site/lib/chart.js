@@ -11,7 +11,7 @@ const size = 1000;
  * @property {[label: string, value: (point: Point) => Api.Int][]} lines
  * @property {(value: number) => string} format
  * @property {number} [base] is the ratio between the format's units
- * @property {boolean} [alarming] draws it in the colours of trouble
+ * @property {boolean} [alarming] draws it in the colours of trouble, and no line while there is none
  */
 
 /**
@@ -79,7 +79,7 @@ function ceiling(largest, base) {
  * @template {{time: string}} Point
  * @param {Point[]} points @param {number[]} places @param {Drawing<Point>} drawing @param {number | undefined} cursor
  */
-function figure(points, places, { lines, format, base = 1000 }, cursor) {
+function figure(points, places, { lines, format, base = 1000, alarming }, cursor) {
   const series = lines.map(([, value]) => points.map((point) => Number(value(point))));
   const top = ceiling(Math.max(...series.flat()), base);
   const paths = series.map((values) => values.map((value, i) => `${places[i].toFixed(1)},${(size - (value / top) * size).toFixed(1)}`).join(" "));
@@ -89,7 +89,8 @@ function figure(points, places, { lines, format, base = 1000 }, cursor) {
     h("div", { class: "values", "aria-hidden": "true" }, [top, top / 2, 0].map((value) => h("span", {}, format(value)))),
     svg("svg", { viewBox: `0 0 ${size} ${size}`, preserveAspectRatio: "none", role: "img", "aria-label": `The highest value is ${format(Math.max(...series.flat()))}` },
       [0, size / 2, size].map((y) => svg("line", { class: "rule", x1: 0, x2: size, y1: y, y2: y })),
-      paths.map((path, i) => svg("g", { class: `line-${i}` }, svg("polygon", { points: `0,${size} ${path} ${size},${size}` }), svg("polyline", { points: path }))).reverse(),
+      paths.map((path, i) => (!alarming || series[i].some(Boolean)) &&
+        svg("g", { class: `line-${i}` }, svg("polygon", { points: `0,${size} ${path} ${size},${size}` }), svg("polyline", { points: path }))).reverse(),
       cursor !== undefined && svg("line", { class: "cursor", x1: cursor, x2: cursor, y1: 0, y2: size })),
     h("div", { class: "times", "aria-hidden": "true" }, [0, 1, 2, 3].map((third) => h("span", {}, label(first + ((last - first) * third) / 3)))));
 }

@@ -92,8 +92,9 @@ export class Source {
     const region = h("div", { class: "contents" });
     let made = false;
     this.watch(() => {
-      if (!made) replace(region, this.value === undefined ? this.content(render) : render(this.value));
-      made ||= this.value !== undefined;
+      if (this.value === undefined) replace(region, this.content(render));
+      else if (!made) replace(region, render(this.value));
+      made = this.value !== undefined;
     });
     return region;
   }

@@ -55,8 +55,7 @@ export function grid(columns, rows, head = (column) => ({ content: column.title 
  */
 export function table(source, { columns, none, filter, also = [] }) {
   const region = h("div");
-  /** @type {Column<Row> | undefined} */
-  let sorted;
+  let sorted = columns[0].order && columns[0];
   let [descending, page] = [false, 0];
   const turnTo = (/** @type {number} */ to) => {
     page = to;

@@ -54,7 +54,8 @@ function steps(view, { node, endpoint, topics, rules }) {
 
 /** @param {string} about @param {string} code @param {string} what */
 function block(about, code, what) {
-  return h("div", {}, h("div", { class: "labelled" }, h("span", { class: "muted" }, about), copyButton(code, what)), h("pre", { class: "code dump", tabindex: 0, "aria-label": what }, code));
+  return h("div", {}, h("div", { class: "labelled" }, h("span", { class: "muted" }, about), copyButton(code, what)),
+    h("pre", { class: "code", tabindex: 0, "aria-label": what }, code));
 }
 
 /** Shows a key only once it is asked for. @param {import("../lib/view.js").View} view @param {Api.Node} node @param {string} endpoint @param {Api.Rule[]} rules */

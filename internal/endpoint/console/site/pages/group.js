@@ -2,7 +2,7 @@ import { path } from "../lib/api.js";
 import { chart } from "../lib/chart.js";
 import { askToDestroy } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { count, duration, none, offset, rough } from "../lib/format.js";
+import { count, duration, none, offset, plural, rough } from "../lib/format.js";
 import { figures, table } from "../lib/table.js";
 import { button, card, empty, heading, link, muted, name, notice, tiles } from "../lib/widgets.js";
 import { askToReset } from "../parts/reset.js";
@@ -46,7 +46,7 @@ function summary(group) {
     ["State", stateBadge(group), `${group.protocol} protocol${group.assignor && `, ${group.assignor}`}`],
     ["Lag", count(group.partitions.reduce((sum, { lag }) => sum + (lag > 0 ? BigInt(lag) : 0n), 0n)), "events"],
     ["Members", count(group.member_count)],
-    ["Partitions", count(group.partitions.length), `in ${count(new Set(group.partitions.map(({ topic }) => topic)).size)} of the topics`],
+    ["Partitions", count(group.partitions.length), `in ${plural(new Set(group.partitions.map(({ topic }) => topic)).size, "topic")}`],
   ]);
 }
 
@@ -58,7 +58,7 @@ function lagCharts(view, is) {
     const lag = groups.find(is);
     return lag ? [...(lag.history ?? []).filter((point) => point.time !== lag.time), lag] : [];
   });
-  return h("div", { class: "columns" },
+  return h("div", { class: "charts" },
     chart("Lag in events", history, (points) => points, { format: rough, lines: [["Unread", (point) => point.events]] }),
     chart("Lag in time", history, (points) => points, { format: duration, base: 60, lines: [["Age of the oldest unread event", (point) => point.seconds]] }));
 }

@@ -1,9 +1,11 @@
 import { sparkline } from "../lib/chart.js";
-import { h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { figures, table } from "../lib/table.js";
-import { badge, card, empty, heading, link, muted, name } from "../lib/widgets.js";
+import { badge, card, empty, heading, link, muted } from "../lib/widgets.js";
 import { missingNodes } from "../parts/traffic.js";
+
+/** @param {import("../lib/view.js").View} view @param {string} group @param {string} [hub] is for an Event Hubs consumer group */
+export const groupHref = (view, group, hub) => view.href("groups", group) + (hub ? `?hub=${encodeURIComponent(hub)}` : "");
 
 /** @param {Api.GroupSummary} group */
 export function stateBadge({ state }) {
@@ -16,7 +18,7 @@ export function stateBadge({ state }) {
  * @returns {import("../lib/table.js").Column<Row>[]}
  */
 export const lagColumns = (lagOf) => [
-  { title: "Trend", minor: true, cell: (row) => sparkline(lagOf(row)?.history?.map((point) => point.events) ?? []) },
+  { title: "Trend", minor: true, numeric: true, cell: (row) => sparkline(lagOf(row)?.history?.map((point) => point.events) ?? []) },
   figures("Lag", (row) => lagOf(row)?.events),
   figures("Behind by", (row) => lagOf(row)?.seconds, duration),
 ];
@@ -46,7 +48,7 @@ export function groups(view) {
       filter: { label: "Filter consumer groups", text: (lag) => `${lag.group} ${lag.topic}` },
       none: () => empty("No AMQP readers", "A hub's consumer group appears once an Event Hubs client reads through it."),
       columns: [
-        { title: "Group", cell: (lag) => h("a", { href: `${view.href("groups", lag.group)}?hub=${encodeURIComponent(lag.topic ?? "")}` }, name(lag.group)), order: (lag) => lag.group },
+        { title: "Group", cell: (lag) => link(groupHref(view, lag.group, lag.topic), lag.group), order: (lag) => lag.group },
         { title: "Hub", cell: (lag) => (lag.topic ? link(view.href("topics", lag.topic), lag.topic) : muted("")), order: (lag) => lag.topic ?? "" },
         ...lagColumns((/** @type {Api.GroupLag} */ lag) => lag),
       ],

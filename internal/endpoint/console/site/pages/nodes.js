@@ -2,7 +2,7 @@ import { h } from "../lib/dom.js";
 import { bytes, count, none, plural } from "../lib/format.js";
 import { figures, grid } from "../lib/table.js";
 import { badge, card, facts, heading, muted, name, notice, tiles } from "../lib/widgets.js";
-import { alertList } from "../parts/alerts.js";
+import { alertBadge, alertList } from "../parts/alerts.js";
 import { missingNodes, trafficCharts } from "../parts/traffic.js";
 
 /** @param {string} what */
@@ -18,7 +18,7 @@ export function nodes(view) {
   const rates = view.source(() => /** @type {Promise<Api.Rates>} */ (view.root.get("/cluster/metrics")));
   const alerts = view.source(async () => /** @type {Api.Alert[]} */ ((await view.root.get("/cluster/alerts")).alerts));
   return [
-    heading("Nodes", "The cluster, over all namespaces.", status.ifLoaded(({ settled }) => (settled ? badge("Settled", "good") : badge("Moving or copying data", "warning")))),
+    heading("Nodes", "The cluster, over all namespaces.", status.ifLoaded(({ settled }) => !settled && badge("Not settled", "warning")), alertBadge(alerts)),
     alerts.ifLoaded(alertList),
     status.show(summary),
     card("Members", status.show(members)),
@@ -62,7 +62,7 @@ function members({ nodes, controller }) {
 
 /** @param {Api.Cluster} cluster */
 function attention({ attention }) {
-  const shown = attention.slice(0, 20);
+  const shown = attention.slice(0, 10);
   return shown.length > 0 && card("Partitions that need attention", grid([
     { title: "Topic", cell: (p) => name(p.namespace ? `${p.namespace}/${p.topic}` : p.topic) },
     figures("Partition", (p) => p.partition),
@@ -72,7 +72,7 @@ function attention({ attention }) {
 }
 
 /** @param {{replicas: number[], in_sync: number[]}} partition */
-export const copies = ({ replicas, in_sync }) => replicas.map((node) => (in_sync.includes(node) ? badge(String(node)) : badge(`${node} not in sync`, "warning")));
+export const copies = ({ replicas, in_sync }) => replicas.map((node) => (in_sync.includes(node) ? badge(`node ${node}`) : badge(`node ${node}, not in sync`, "warning")));
 
 /** @param {Api.Node} node */
 function describe(node) {

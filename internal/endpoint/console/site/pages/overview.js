@@ -1,11 +1,11 @@
+import { Failure } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { byteRate, bytes, count, plural, rate } from "../lib/format.js";
 import { figures, grid } from "../lib/table.js";
-import { badge, card, empty, heading, link, name, problem, tiles } from "../lib/widgets.js";
-import { Failure } from "../lib/api.js";
-import { alertList } from "../parts/alerts.js";
+import { card, empty, heading, link, name, problem, tiles } from "../lib/widgets.js";
+import { alertBadge, alertList } from "../parts/alerts.js";
 import { missingNodes, trafficCharts } from "../parts/traffic.js";
-import { lagColumns } from "./groups.js";
+import { groupHref, lagColumns } from "./groups.js";
 
 const maxListed = 7;
 
@@ -20,7 +20,7 @@ export function overview(view) {
   const alerts = view.source(async () => /** @type {Api.Alert[]} */ ((await view.api.get("/alerts")).alerts));
   const topics = view.source(async () => /** @type {Api.Topic[]} */ ((await view.api.get("/topics")).topics), 15);
   return [
-    heading("Overview", title, alerts.ifLoaded(({ length }) => (length === 0 ? badge("No alerts", "good") : badge(`${plural(length, "alert")} firing`, "warning")))),
+    heading("Overview", title, alertBadge(alerts)),
     alerts.ifLoaded(alertList),
     rates.ifLoaded(missingNodes),
     rates.show((now) => summary(now, topics.value), topics),
@@ -57,9 +57,8 @@ function busiest(view, { topics }) {
 /** @param {import("../lib/view.js").View} view @param {Api.Lags} lags */
 function furthest(view, { groups }) {
   if (groups.length === 0) return empty("No groups", "One appears when a consumer begins to read.");
-  const href = (/** @type {Api.GroupLag} */ { group, topic }) => view.href("groups", group) + (topic ? `?hub=${encodeURIComponent(topic)}` : "");
   return grid([
-    { title: "Group", cell: (lag) => link(href(lag), lag.topic ? `${lag.topic}/${lag.group}` : lag.group) },
+    { title: "Group", cell: (lag) => link(groupHref(view, lag.group, lag.topic), lag.topic ? `${lag.topic}/${lag.group}` : lag.group) },
     ...lagColumns((/** @type {Api.GroupLag} */ lag) => lag),
   ], groups.toSorted((a, b) => Number(b.events) - Number(a.events)).slice(0, maxListed));
 }

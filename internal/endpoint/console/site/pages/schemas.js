@@ -1,7 +1,7 @@
+import { h } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { figures, grid, table } from "../lib/table.js";
 import { badge, button, card, empty, heading, link, name } from "../lib/widgets.js";
-import { h } from "../lib/dom.js";
 import { askToRegister, levelName, typeName } from "../parts/register.js";
 
 /** @param {import("../lib/view.js").View} view */

@@ -1,7 +1,7 @@
+import { Failure } from "../lib/api.js";
 import { h, replace } from "../lib/dom.js";
 import { moment, parseOffset, parseTime } from "../lib/format.js";
 import { button, copyButton, input, problem, select } from "../lib/widgets.js";
-import { Failure } from "../lib/api.js";
 import { EventList } from "../parts/event-list.js";
 import { askToSend, canCopy } from "../parts/send.js";
 
@@ -57,7 +57,7 @@ export function eventBrowser(view, topic, partitions) {
 
   /** @param {Api.Event} event */
   function actions(event) {
-    const address = `${location.href.split("?")[0].split("#")[0]}${view.href("topics", view.parts[0])}?partition=${event.partition}&from=offset&offset=${event.offset}`;
+    const address = `${location.origin + location.pathname}${view.href("topics", view.parts[0])}?partition=${event.partition}&from=offset&offset=${event.offset}`;
     const unfit = canCopy(event) ? undefined : "the form cannot hold this event's key, headers or line ends as they are";
     return [button("Edit and send", () => send(event), { kind: "small", denied: denied.send ?? unfit }), copyButton(address, "link", "Copy a link")];
   }

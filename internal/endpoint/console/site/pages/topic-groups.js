@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { table } from "../lib/table.js";
 import { button, card, field, input, link, name, notice } from "../lib/widgets.js";
-import { lagColumns } from "./groups.js";
+import { groupHref, lagColumns } from "./groups.js";
 
 /** @param {import("./topic.js").TopicPage} page */
 export function consumerGroupsTab({ view, api }) {
@@ -31,7 +31,7 @@ export function consumerGroupsTab({ view, api }) {
       also: [lags],
       none: () => null,
       columns: [
-        { title: "Group", cell: (group) => link(`${view.href("groups", group.name)}?hub=${encodeURIComponent(hub)}`, group.name) },
+        { title: "Group", cell: (group) => link(groupHref(view, group.name, hub), group.name) },
         { title: "Created", minor: true, cell: (group) => moment(group.created) },
         ...lagColumns((/** @type {Api.ConsumerGroup} */ group) => lags.value?.groups.find((lag) => lag.topic === hub && lag.group.toLowerCase() === group.name.toLowerCase())),
         {

@@ -31,7 +31,7 @@ export function settingsTab({ view, api, topic }) {
     filter: { label: "Filter settings", text: (setting) => setting.name },
     none: () => null,
     columns: [
-      { title: "Setting", cell: (setting) => h("code", { class: "name" }, setting.name) },
+      { title: "Setting", cell: (setting) => h("code", {}, setting.name.split(/(?<=\.)/).flatMap((part) => [part, h("wbr")])) },
       { title: "Value", cell: (setting) => [h("code", { class: "name" }, setting.value), " ", muted(inWords(setting)), " ", setting.overridden && badge("set", "good")] },
       { title: "Meaning", minor: true, cell: (setting) => muted(setting.doc) },
       {

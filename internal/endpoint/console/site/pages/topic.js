@@ -9,7 +9,7 @@ import { eventBrowser } from "./topic-events.js";
 import { consumerGroupsTab } from "./topic-groups.js";
 import { partitionsTab } from "./topic-partitions.js";
 import { settingsTab } from "./topic-settings.js";
-import { retention, traits } from "./topics.js";
+import { keptFor, retention, traits } from "./topics.js";
 
 /**
  * @typedef {object} TopicPage
@@ -48,7 +48,8 @@ export function topic(view) {
 
 /** @param {Api.Topic} topic */
 function about(topic) {
-  const kept = topic.retention_ms !== undefined && topic.settings?.["cleanup.policy"] !== "compact" && `kept ${retention(topic.retention_ms)}`;
+  const millis = keptFor(topic);
+  const kept = millis !== undefined && `kept ${retention(millis)}`;
   const copies = topic.replication_factor === 1 ? "1 copy" : `${topic.replication_factor} copies`;
   return [[plural(topic.partition_count, "partition"), copies, bytes(topic.bytes), kept].filter(Boolean).join(" · "), " ", traits(topic)];
 }

@@ -7,6 +7,9 @@ import { badge, button, empty, field, heading, input, link, select } from "../li
 /** @param {Api.Int} millis */
 export const retention = (millis) => (millis < 0 ? "for ever" : duration(Number(millis) / 1000));
 
+/** A topic that is only compacted has no retention. @param {Api.Topic} topic */
+export const keptFor = (topic) => (topic.settings?.["cleanup.policy"] === "compact" ? undefined : topic.retention_ms);
+
 /** Marks what sets a topic apart. @param {Api.Topic} topic */
 export function traits({ settings = {} }) {
   return [
@@ -39,7 +42,7 @@ export function topics(view) {
         { title: "Topic", cell: (topic) => [link(view.href("topics", topic.name), topic.name), " ", traits(topic)], order: (topic) => topic.name },
         figures("Partitions", (topic) => topic.partition_count, count, { minor: true }),
         figures("Copies", (topic) => topic.replication_factor, count, { minor: true }),
-        figures("Retention", (topic) => topic.retention_ms, retention, { minor: true }),
+        figures("Retention", keptFor, retention, { minor: true }),
         figures("In", flow("events_in"), rate),
         figures("Out", flow("events_out"), rate, { minor: true }),
         figures("Bytes in", flow("bytes_in"), byteRate, { minor: true }),

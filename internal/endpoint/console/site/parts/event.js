@@ -74,6 +74,5 @@ function detail(event, actions) {
       headers.length === 0 ? facts([["Headers", muted("none")]]) : h("section", { "aria-label": "Headers" },
         h("div", { class: "labelled" }, h("h3", {}, "Headers"), event.headers.length > maxHeaders && muted(`the first ${maxHeaders} of ${event.headers.length}`)),
         facts(headers.map((header) => [visible(header.name), value(header.value)]))),
-      facts([["Unix time", h("code", {}, `${event.timestamp} ms`)]]),
-      h("div", { class: "actions" }, actions)));
+      h("div", { class: "actions" }, actions, h("small", {}, `Unix time ${event.timestamp} ms`))));
 }

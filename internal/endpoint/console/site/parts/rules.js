@@ -19,7 +19,11 @@ export function rulesCard(view, scope, operation, about) {
     ask({
       title: rule ? `The rights of ${rule.name}` : "Create a rule",
       action: rule ? "Save" : "Create",
-      body: [!rule && field("Name", typed), h("fieldset", {}, h("legend", {}, "Rights"), boxes.map((box) => h("label", {}, box, box.value))), h("small", {}, "Manage includes the other two.")],
+      body: [
+        !rule && field("Name", typed),
+        h("fieldset", {}, h("legend", {}, "Rights"), boxes.map((box) => h("label", {}, box, box.value))),
+        h("small", {}, "Manage includes the other two."),
+      ],
       submit: async () => {
         const wanted = rule?.name ?? typed.value.trim();
         await rules.refresh();
@@ -66,7 +70,8 @@ function showKeys(api, loaded) {
       const shown = h("pre", { class: "code" }, text.replace(key, "•".repeat(12)));
       return h("section", { "aria-label": slot },
         h("div", { class: "labelled" }, h("h3", {}, slot === "primary" ? "Primary" : "Secondary"), h("div", { class: "actions" },
-          button("Reveal", () => replace(shown, text), { kind: "small" }), copyButton(text, `${slot} connection string`), button("Renew", () => askToRenew(slot), { kind: "small" }))),
+          button("Reveal", () => replace(shown, text), { kind: "small" }), copyButton(text, `${slot} connection string`),
+          button("Renew", () => askToRenew(slot), { kind: "small" }))),
         shown);
     }));
   }

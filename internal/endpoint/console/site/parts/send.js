@@ -11,7 +11,8 @@ export function askToSend(topic, partitions, sent, model) {
   const partition = select([["", "By the key, or in turn"], ...Array.from({ length: partitions }, (_, i) => String(i))]);
   const value = h("textarea", { rows: 8, spellcheck: "false", autofocus: true }, model?.value.text ?? model?.value.base64);
   const stored = !model || model.value.text !== undefined ? "text" : model.value.base64 ? "base64" : "null";
-  const form = select([["text", "Text"], ["base64", "Bytes, typed as base64"], ["null", "Null, as a tombstone"]], stored, { onchange: () => (value.disabled = form.value === "null") });
+  const form = select([["text", "Text"], ["base64", "Bytes, typed as base64"], ["null", "Null, as a tombstone"]], stored);
+  form.onchange = () => (value.disabled = form.value === "null");
   value.disabled = stored === "null";
   const headers = h("textarea", { rows: 2, spellcheck: "false" }, model?.headers.map((header) => `${header.name}: ${header.value.text}`).join("\n"));
   ask({

@@ -6,7 +6,7 @@ import { notice } from "../lib/widgets.js";
 /** @param {import("../lib/source.js").Source<Api.Rates>} rates */
 export function trafficCharts(rates) {
   const points = (/** @type {Api.Rates} */ { points }) => points;
-  return h("div", { class: "columns" },
+  return h("div", { class: "charts" },
     chart("Events", rates, points, { format: rate, lines: [["In", (p) => p.events_in], ["Out", (p) => p.events_out]] }),
     chart("Bytes", rates, points, { format: byteRate, base: 1024, lines: [["In", (p) => p.bytes_in], ["Out", (p) => p.bytes_out]] }),
     chart("Failed requests", rates, points, {

@@ -18,7 +18,8 @@ export function openPalette(view) {
     chosen = Math.max(Math.min(chosen, found.length - 1), 0);
     typed.setAttribute("aria-activedescendant", `place-${chosen}`);
     update(list, found.length === 0 && h("p", { class: "empty muted" }, "Nothing has that name."), found.map((place, i) =>
-      h("a", { id: `place-${i}`, role: "option", href: place.href, tabindex: -1, "aria-selected": String(i === chosen), onclick: () => dialog.close() }, name(place.name), muted(place.kind))));
+      h("a", { id: `place-${i}`, role: "option", href: place.href, tabindex: -1, "aria-selected": String(i === chosen), onclick: () => dialog.close() },
+        name(place.name), muted(place.kind))));
   }
 
   /** @param {KeyboardEvent} event */
@@ -34,7 +35,9 @@ export function openPalette(view) {
     chosen = 0;
     draw();
   };
-  const typed = input({ role: "combobox", "aria-expanded": "true", "aria-controls": "places", "aria-label": "Go to", placeholder: "A page, a topic or a group", oninput, onkeydown });
+  const typed = input({
+    role: "combobox", "aria-expanded": "true", "aria-controls": "places", "aria-label": "Go to", placeholder: "A page, a topic or a group", oninput, onkeydown,
+  });
   const dialog = openDialog("Go to", h("div", { class: "palette" }, typed, list));
   draw();
   for (const [kind, section] of [["topic", "topics"], ["group", "groups"]]) {

@@ -32,6 +32,8 @@ export function openShell(root, account, signal, signOut) {
     const content = section ? await render(section, view) : nowhere(view);
     if (current.signal.aborted) return;
     replace(main, content);
+    // On a phone these scroll sideways.
+    for (const link of root.querySelectorAll("[aria-current]")) link.scrollIntoView({ block: "nearest", inline: "center" });
     if (!tab) scrollTo(0, 0);
     if (!switcher.contains(document.activeElement)) /** @type {HTMLElement | null} */ (main.querySelector(tab ? ".tabs [aria-current]" : "h1"))?.focus();
   }
