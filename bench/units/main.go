@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -28,6 +29,8 @@ func main() {
 	only := pflag.String("only", "", "run one `check`: rate or neighbour")
 	dir := pflag.String("dir", "", "`folder` for the nodes' data, in place of the temporary one")
 	pflag.Parse()
+	// The clients share the cores, so they trade memory for fewer collections.
+	debug.SetGCPercent(400)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, *dir, *only, *duration)
 	if stop(); err != nil {

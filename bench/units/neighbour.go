@@ -20,6 +20,8 @@ const (
 	// The neighbour has 1 MB/s. Each protocol offers a third of 100 MB/s.
 	floodBytes, floodConnections, floodEvery = 100_000, 45, 135 * time.Millisecond
 	rounds                                   = 3
+	// onsetTime is for the neighbour to connect and spend what it has saved up, or to leave.
+	onsetTime = time.Second
 )
 
 // checkNeighbour takes turns with and without the flood, so that a noisy machine slows both alike.
@@ -40,7 +42,7 @@ func checkNeighbour(ctx context.Context, c cluster, duration time.Duration) erro
 	if _, err := probe(ctx, producer, time.Second); err != nil {
 		return err
 	}
-	var alone, beside []time.Duration
+	var alone, onset, beside []time.Duration
 	var f flood
 	for range rounds {
 		calm, err := probe(ctx, producer, duration/rounds/2)
@@ -50,19 +52,21 @@ func checkNeighbour(ctx context.Context, c cluster, duration time.Duration) erro
 		flooding, stop := context.WithCancel(ctx)
 		flooded := make(chan error, 1)
 		go func() { flooded <- f.run(flooding, noisy) }()
+		first, early := probe(ctx, producer, onsetTime)
 		busy, err := probe(ctx, producer, duration/rounds/2)
 		stop()
-		if err := errors.Join(err, <-flooded); err != nil {
+		if err := errors.Join(early, err, <-flooded, sleep(ctx, onsetTime)); err != nil {
 			return err
 		}
-		alone, beside = append(alone, calm...), append(beside, busy...)
+		alone, onset, beside = append(alone, calm...), append(onset, first...), append(beside, busy...)
 	}
-	seconds := duration.Seconds() / 2
+	seconds := (duration/2 + rounds*onsetTime).Seconds()
 	fmt.Printf("The neighbour with 1 MB/s offered %.0f MB/s, of which %.0f MB/s came over the wire to be refused.\n",
 		float64(f.offered.Load())/seconds/1e6, float64(f.refused.Load())/seconds/1e6)
 	rise := float64(percentile(beside, 99)) / float64(percentile(alone, 99))
 	fmt.Printf("Time to an acknowledgement in another namespace: p50 %v alone and %v beside it, p99 %v and %v, or %.2f times.\n",
 		percentile(alone, 50), percentile(beside, 50), percentile(alone, 99), percentile(beside, 99), rise)
+	fmt.Printf("In the flood's first %v, which that leaves out, the p99 was %v.\n", onsetTime, percentile(onset, 99))
 	if rise >= mostRise {
 		return fmt.Errorf("the neighbour raised the p99 by %.2f times", rise)
 	}
@@ -93,7 +97,7 @@ func probe(ctx context.Context, producer *kgo.Client, duration time.Duration) (t
 // flood counts bytes.
 type flood struct{ offered, refused atomic.Int64 }
 
-// run offers events until ctx ends. What Kafka's client has no room for, it drops by itself.
+// run offers events until ctx ends. It drops those that a connection, or Kafka's client, has no room for.
 func (f *flood) run(ctx context.Context, noisy tenant) error {
 	producer, err := noisy.kafka(kgo.MaxBufferedBytes(32 << 20))
 	if err != nil {
@@ -115,11 +119,12 @@ func (f *flood) run(ctx context.Context, noisy tenant) error {
 				_ = sleep(ctx, time.Until(due))
 				send, err := connect(ctx, i)
 				for taken := false; err == nil; err = errors.Join(err, sleep(ctx, time.Until(due))) {
-					f.offered.Add(floodBytes)
 					if taken, err = send(ctx, event); !taken && err == nil {
 						f.refused.Add(floodBytes)
 					}
-					due = due.Add(floodEvery)
+					for ; !due.After(time.Now()); due = due.Add(floodEvery) {
+						f.offered.Add(floodBytes)
+					}
 				}
 				if ctx.Err() != nil {
 					return nil

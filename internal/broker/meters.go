@@ -64,6 +64,7 @@ type tenant struct {
 	limited   atomic.Bool // it has units
 	shares    [2]quota.Share
 	spells    [2]spell
+	refusals  atomic.Int32 // that are being held back
 
 	opened, closed, turnedAway atomic.Int64 // connections
 	elsewhere                  atomic.Int64 // those that are open on other nodes

@@ -13,7 +13,8 @@ import (
 
 const (
 	// refusalPause holds back a refusal, so that a sender that ignores it cannot ask again at full speed.
-	refusalPause = 100 * time.Millisecond
+	// It grows with the number that are held, or more connections would do that instead.
+	refusalPause, longestRefusalPause = 100 * time.Millisecond, time.Second
 	// turnReview is how soon a waiting client notices that the rate has changed.
 	turnReview = 250 * time.Millisecond
 )
@@ -29,7 +30,7 @@ type spell struct {
 }
 
 // Admit comes before the body of a request that sends events. While the namespace is over
-// its units it fails, after a short pause, with a quota.Throttled. After nil, no append of
+// its units it fails, after a pause, with a quota.Throttled. After nil, no append of
 // the session is refused for its rate, so one that outlasts a request must ask before each.
 func (s *Session) Admit(ctx context.Context, topic *cluster.Topic) error {
 	if s.meter.queues.Load() {
@@ -37,7 +38,9 @@ func (s *Session) Admit(ctx context.Context, topic *cluster.Topic) error {
 	}
 	err := s.admit(topic)
 	if err != nil {
-		_ = pause(ctx, refusalPause) // The refusal stands either way.
+		held := &s.tenant().refusals
+		defer held.Add(-1)
+		_ = pause(ctx, min(time.Duration(held.Add(1))*refusalPause, longestRefusalPause)) // The refusal stands either way.
 	}
 	return err
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"caudal/internal/node"
 	"caudal/test/harness"
 )
 
@@ -44,7 +43,8 @@ func TestPrometheus(t *testing.T) {
 	run(t, "./install")
 	binary, err := harness.Build(t.TempDir())
 	require.NoError(t, err)
-	nodes, err := harness.StartCluster(binary, t.TempDir(), 3, func(int) []string { return []string{"--dev"} })
+	args := []string{"--dev", "--capture-destination", "default=" + t.TempDir()}
+	nodes, err := harness.StartCluster(binary, t.TempDir(), 3, func(int) []string { return args })
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, harness.KillAll(nodes...)) })
 	p := startPrometheus(t, nodes)
@@ -55,8 +55,9 @@ func TestPrometheus(t *testing.T) {
 	p.await(t, `sum(caudal_incoming_messages_total) == 126000 and sum(kafka_topic_partition_current_offset) == 126000`)
 
 	t.Run("the lag agrees with kafka-consumer-groups", func(t *testing.T) {
+		t.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 		described := run(t, "../../../scripts/kafka-peer", "run", "tools.consumer.group.ConsumerGroupCommand",
-			"--bootstrap-server", nodes[1].Listeners[node.Kafka], "--describe", "--all-groups")
+			"--bootstrap-server", nodes[1].Listeners["kafka"], "--describe", "--all-groups")
 		want, got := map[string]string{}, map[string]string{}
 		for line := range strings.Lines(described) {
 			if f := strings.Fields(line); len(f) > 5 && f[1] == "orders" {
@@ -91,7 +92,7 @@ func TestPrometheus(t *testing.T) {
 	})
 
 	t.Run("every metric is well formed and documented", func(t *testing.T) {
-		answer, err := http.Get("http://" + nodes[0].Listeners[node.HTTP] + "/metrics?scope=cluster")
+		answer, err := http.Get("http://" + nodes[0].Listeners["http"] + "/metrics?scope=cluster")
 		require.NoError(t, err)
 		defer answer.Body.Close()
 		lint := exec.Command("promtool", "check", "metrics")
@@ -119,7 +120,7 @@ var metricName = regexp.MustCompile(`\b(caudal|kafka|process)_\w+`)
 
 // fill writes 21,000 events to each of six partitions, which are captured, and commits for two groups.
 func fill(t *testing.T, n *harness.Process) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(n.Listeners[node.Kafka]), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DefaultProduceTopic("orders"),
+	client, err := kgo.NewClient(kgo.SeedBrokers(n.Listeners["kafka"]), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DefaultProduceTopic("orders"),
 		kgo.SASL(plain.Auth{User: "$ConnectionString", Pass: n.ConnectionString}.AsMechanism()))
 	require.NoError(t, err)
 	defer client.Close()

@@ -15,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"caudal/internal/node"
 	"caudal/test/harness"
 )
 
@@ -25,16 +24,18 @@ type prometheus string
 // startPrometheus runs the shipped configuration, with the nodes' addresses and a faster pace.
 func startPrometheus(t *testing.T, nodes []*harness.Process) prometheus {
 	dir := t.TempDir()
-	info, err := node.ReadInfo(nodes[0].DataDir)
-	require.NoError(t, err)
+	var info struct {
+		Operator string `json:"operator_connection_string"`
+	}
+	require.NoError(t, json.Unmarshal([]byte(read(t, nodes[0].DataDir+"/node.json")), &info))
 	var targets []string
 	for _, n := range nodes {
-		targets = append(targets, strconv.Quote(n.Listeners[node.HTTPS]))
+		targets = append(targets, strconv.Quote(n.Listeners["https"]))
 	}
 	pace := strings.NewReplacer("15s", "500ms", `"caudal-1:8443", "caudal-2:8443", "caudal-3:8443"`, strings.Join(targets, ", "))
 	for name, text := range map[string]string{
 		"prometheus.yml": pace.Replace(read(t, shipped+"prometheus.yml")), "alerts.yml": read(t, shipped+"alerts.yml"),
-		"ca.pem": read(t, info.CAFile), "connection-string": info.OperatorConnectionString + "\n",
+		"ca.pem": read(t, nodes[0].CAFile), "connection-string": info.Operator + "\n",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
