@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"caudal/internal/access"
@@ -144,6 +145,10 @@ func (s *Session) DeleteOffsets(ctx context.Context, name string, offsets []Grou
 		if o := &offsets[i]; o.Err == nil && spared[o.Topic.Name] {
 			o.Err = group.ErrSubscribed
 		}
+	}
+	maps.DeleteFunc(topics, func(topic string, _ []group.Partition) bool { return spared[topic] })
+	if err == nil && len(topics) > 0 {
+		s.audit("group offsets deleted", "group", name, "topics", slices.Sorted(maps.Keys(topics)))
 	}
 	return err
 }

@@ -40,7 +40,8 @@ func (c *Cluster) NewProducerID(ctx context.Context) (int64, error) {
 func (c *Cluster) claimProducers(ctx context.Context) (receipt, error) {
 	for {
 		claim := &claimProducers{Count: producerBlock}
-		if c.View().NextProducer == 0 {
+		// A node of an earlier release could not read First.
+		if c.View().NextProducer == 0 && c.checkUpgraded(ctx) == nil {
 			claim.First = max(time.Now().UnixMicro(), 0)
 		}
 		claimed, err := c.commit(ctx, command{ClaimProducers: claim})
