@@ -17,7 +17,7 @@ import (
 	"caudal/internal/endpoint/admin"
 )
 
-const maxSetUpBytes = 4 << 20
+const maxSetUpBytes = 1 << 20
 
 // In a declared set-up, what is left out is left alone. A list that is nil was left out.
 type setUp struct {

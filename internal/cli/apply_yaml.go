@@ -39,7 +39,7 @@ func (p *origin) fault(key string, err error) error {
 }
 
 // maxValues bounds what a file's aliases can multiply to.
-const maxValues = 1 << 20
+const maxValues = 1 << 17
 
 // yamlReader fills Go values from YAML by their json tags. Unlike the library's own decoder it
 // takes a key in any letter case, keeps positions, and words its errors for who wrote the file.

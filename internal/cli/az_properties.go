@@ -120,9 +120,9 @@ type azIPRule struct {
 }
 
 // bareKey drops what differs between ip-mask, ip_mask and ipMask.
-func bareKey(key string) string {
-	return strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(key))
-}
+func bareKey(key string) string { return keySeparators.Replace(strings.ToLower(key)) }
+
+var keySeparators = strings.NewReplacer("-", "", "_", "", " ", "")
 
 // parseShorthand reads JSON, or az's shorthand for it, which is YAML that lacks the space after each key.
 func parseShorthand(word string, into any) error {
