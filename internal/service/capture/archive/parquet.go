@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 
 	"caudal/internal/record"
 )
@@ -65,6 +67,13 @@ func eventColumns() *ordered {
 		add("body", optionalBytes())
 }
 
+// quickSnappy spares the search for longer matches, which takes the library's own encoder most of a file's time.
+type quickSnappy struct{ compress.Codec }
+
+func (quickSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
+
 // row holds one event's values, by leaf column.
 type row [][]parquet.Value
 
@@ -100,7 +109,7 @@ func newParquetWriter(out io.Writer, o Options) *parquetWriter {
 	}
 	schema := parquet.NewSchema("event", root)
 	options := []parquet.WriterOption{
-		schema, parquet.KeyValueMetadata(markKey, string(o.Mark)), parquet.Compression(&parquet.Snappy),
+		schema, parquet.KeyValueMetadata(markKey, string(o.Mark)), parquet.Compression(quickSnappy{&parquet.Snappy}),
 		// Every reader knows these two, which is not so of the library's defaults.
 		parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain),
 		parquet.PageBufferSize(min(pageBytes, allPagesBytes/len(schema.Columns()))), parquet.DataPageStatistics(false),

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"crypto/md5"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
@@ -126,9 +127,10 @@ type azureUpload struct {
 func (u *azureUpload) sendBlock(part []byte) error {
 	id := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s%06d", u.id, len(u.blocks)))
 	u.blocks = append(u.blocks, id)
+	sum := md5.Sum(part) // Azurite refuses CRC64.
 	stage := func() error {
 		_, err := u.blob.StageBlock(u.ctx, id, streaming.NopCloser(bytes.NewReader(part)), &blockblob.StageBlockOptions{
-			TransactionalValidation: blob.TransferValidationTypeComputeCRC64(),
+			TransactionalValidation: blob.TransferValidationTypeMD5(sum[:]),
 		})
 		return err
 	}
