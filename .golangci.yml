@@ -77,7 +77,7 @@ linters:
           files: [*tests, *tools, &root "!${config-path}/*.go", "!**/internal/{cli,node}/**"]
           deny: [{ pkg: caudal/internal/node, desc: *down }]
         certs:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,certs}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,certs}/**"]
           deny: [{ pkg: caudal/internal/certs, desc: *down }]
         endpoint:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint}/**"]
@@ -104,7 +104,7 @@ linters:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer}/**"]
           deny: [{ pkg: caudal/internal/peer, desc: *down }]
         cluster:
-          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer,cluster}/**"]
+          files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,quota,access,coordinator,peer,cluster}/**"]
           deny: [{ pkg: caudal/internal/cluster, desc: *down }]
         partition:
           files: [*tests, *tools, *root, "!**/internal/{cli,node,endpoint,service,broker,audit,access,coordinator,peer,cluster,partition}/**"]

@@ -105,7 +105,7 @@ func faults() []fault {
 		{"negative header count", withSecondRecord(rawRecord(0, 0, 1, -1, -1, -1)), ErrInvalid},
 		{"huge header count", withSecondRecord(rawRecord(0, 0, 1, -1, -1, 1<<30)), ErrInvalid},
 		{"null header key", withSecondRecord(rawRecord(0, 0, 1, -1, -1, 1, -1, -1)), ErrInvalid},
-		{"snappy with S2's extensions", rawBatch(Snappy, s2.EncodeBest(nil, repetitive), nil), ErrInvalid},
+		{"snappy with S2's extensions", rawBatch(Snappy, s2.EncodeBest(nil, repetitive), nil), ErrInvalid}, //nolint:staticcheck // only S2 makes what must be refused
 		{"snappy block past the end", rawBatch(Snappy, flipped(compressed(Snappy, twoRecords), xerialHeaderSize, 0x80), nil), ErrInvalid},
 		{"two lz4 frames", rawBatch(LZ4, append(compressed(LZ4, twoRecords[:7]), compressed(LZ4, twoRecords[7:])...), nil), ErrInvalid},
 		// Flags for linked blocks of 64 KiB, their checksum, and one stored block.
