@@ -32,6 +32,8 @@ type head struct {
 	// removed keys, and Removed has the last one's. A copy that has missed more reads the whole book.
 	Removals uint64   `json:"removals,omitempty"`
 	Removed  []string `json:"removed,omitempty"`
+	// RemovedAfter is the book's revision before that commit.
+	RemovedAfter uint64 `json:"removed_after,omitempty"`
 }
 
 // Reference names a schema that another one imports.

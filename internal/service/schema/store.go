@@ -27,9 +27,15 @@ const (
 	eventTimeout = 5 * time.Second
 )
 
+// books is what a store needs of the ledger.
+type books interface {
+	ReadAll(context.Context, ledger.Book, ledger.Query) (ledger.Page, error)
+	Commit(context.Context, ledger.Book, ledger.Commit) (uint64, error)
+}
+
 // store is this node's copy of a namespace's book.
 type store struct {
-	ledger *ledger.Ledger
+	ledger books
 	book   ledger.Book
 
 	current atomic.Pointer[state]     // nil before the first read
@@ -51,7 +57,7 @@ type reading struct {
 	err   error
 }
 
-func newStore(l *ledger.Ledger, namespace cluster.ID) *store {
+func newStore(l books, namespace cluster.ID) *store {
 	return &store{
 		ledger: l, book: ledger.Book{Owner: namespace, Name: "schemas"},
 		writing: make(chan struct{}, 1), pace: rate.NewLimiter(readsPerSecond, readBurst), misses: rate.NewLimiter(readsPerSecond/10, readBurst/2),
@@ -100,6 +106,10 @@ func (s *store) catchUp(ctx context.Context, known *state) (*state, error) {
 	}
 	for since := known.revision; ; {
 		page, err := s.ledger.ReadAll(ctx, s.book, ledger.Query{Since: since})
+		if err == nil && page.Revision < since { // A recovery of the cluster has lost commits.
+			known, since = emptyState(), 0
+			continue
+		}
 		if err != nil || len(page.Entries) == 0 {
 			return known, err
 		}
@@ -109,6 +119,9 @@ func (s *store) catchUp(ctx context.Context, known *state) (*state, error) {
 		}
 		if since > 0 && h.Removals > known.head.Removals+1 {
 			known, since = emptyState(), 0
+			continue
+		}
+		if h.RemovedAfter >= page.Revision { // An earlier page may hold what has been removed since.
 			continue
 		}
 		if known, err = known.with(h, page.Revision, page.Entries); err != nil || revision == page.Revision {
@@ -192,9 +205,9 @@ func (e *edit) commit() (c ledger.Commit, err error) {
 	h := e.newHead
 	h.Format = formatVersion
 	if len(e.remove) > mostListed {
-		h.Removals, h.Removed = h.Removals+2, nil
+		h.Removals, h.Removed, h.RemovedAfter = h.Removals+2, nil, e.revision
 	} else if len(e.remove) > 0 {
-		h.Removals, h.Removed = h.Removals+1, e.remove
+		h.Removals, h.Removed, h.RemovedAfter = h.Removals+1, e.remove, e.revision
 	}
 	e.put[headKey] = h
 	c = ledger.Commit{If: map[string]uint64{"": e.revision}, Put: map[string][]byte{}, Delete: e.remove}
