@@ -155,6 +155,9 @@ func (p *Partition) configure(c Config) {
 	if old := p.config.Load(); old == nil || *old != c {
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		if !c.Captured {
+			p.Release(0) // Capture may start from an earlier offset next time.
+		}
 		p.config.Store(&c)
 		p.segments.Load().SetRolling(c.rolling())
 	}

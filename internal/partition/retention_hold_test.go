@@ -23,6 +23,12 @@ func TestRetentionWaitsForCapture(t *testing.T) {
 	wantBounds(t, p, 4, 10)
 
 	p.Release(6)
+	r.open(1, keepAll)
+	r.open(1, config)
+	r.pass(0)
+	wantBounds(t, p, 4, 10)
+
+	p.Release(6)
 	r = r.restart()
 	p = r.open(1, config)
 	r.pass(0)

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"caudal/internal/cluster"
 	"caudal/internal/service/capture"
 )
 
@@ -68,6 +69,27 @@ var cases = map[string]func(*rig, *testing.T, string){
 		must(t, errors.Join(p.alter("capture.enabled=false"), p.alter("capture.enabled=true", "capture.encoding=parquet")))
 		p.awaitStatus(func(s capture.Status) bool { return strings.HasSuffix(s.LastFile, ".parquet") })
 		p.wantArchive("2", "3", "4", "2", "3", "4")
+		// An archive that capture returns to goes on from its own end.
+		must(t, errors.Join(p.alter("capture.enabled=false"), p.alter("capture.enabled=true", "capture.encoding=avro")))
+		p.send("5")
+		p.wantArchive("2", "3", "4", "2", "3", "4", "5")
+	},
+	"undone": func(r *rig, t *testing.T, name string) {
+		p := r.topic(t, name, "capture.start=earliest")
+		p.send("once")
+		p.wantArchive("once")
+		end := p.outage()
+		// The node need not see capture disabled, and nothing is sent that would make it look.
+		must(t, p.alter("capture.encoding=parquet"))
+		p.wantArchive("once")
+		must(t, errors.Join(p.alter("capture.enabled=false"), p.alter("capture.enabled=true")))
+		p.awaitFailure()
+		// The window that is given up began at 0, but the first archive has that event.
+		must(t, errors.Join(p.alter("capture.enabled=false"), p.alter("capture.enabled=true", "capture.encoding=avro")))
+		p.awaitStatus(func(s capture.Status) bool { return s.NextOffset == 1 })
+		end()
+		p.send("more")
+		p.wantArchive("once", "more")
 	},
 	"size": func(r *rig, t *testing.T, name string) {
 		// The client compresses these to far less than the limit.
@@ -206,7 +228,7 @@ func TestOneNode(t *testing.T) {
 
 func TestLeaderChanges(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 3, "orders")
+	r := newRig(t, 3, "orders", "lone")
 	p := r.topic(t, "orders", "retention.bytes=1")
 	if err := p.alter("capture.destination=default"); !strings.Contains(fmt.Sprint(err), "a folder that all nodes share") {
 		t.Errorf("the default destination gave %v", err)
@@ -243,6 +265,18 @@ func TestLeaderChanges(t *testing.T) {
 		t.Error("the deposed leader published a file")
 	}
 
+	// This topic's only copy is on the leader that dies next.
+	lone, doomed := &topic{r, r.lakes["lone"], t, "lone", r.client(t, kgo.DefaultProduceTopic("lone"))}, p.leader()
+	_, err := doomed.Cluster().CreateTopic(t.Context(), cluster.NewTopic{
+		Namespace: cluster.DefaultNamespace, Name: "lone", Partitions: 1, Assignment: cluster.Assignment{{doomed.ID}},
+		Settings: cluster.SetAll(map[string]string{
+			"capture.enabled": "true", "capture.interval.seconds": "1", "capture.skip.empty": "true", "capture.destination": "lone",
+		}),
+	}, false)
+	must(t, err)
+	lone.send("lost")
+	lone.wantArchive("lost")
+
 	// A leader dies between publishing and saying so.
 	published := make(chan struct{})
 	p.once(func(_ string, publish func() error) error {
@@ -251,7 +285,7 @@ func TestLeaderChanges(t *testing.T) {
 	})
 	p.send("3")
 	<-published
-	p.leader().Kill()
+	doomed.Kill()
 	p.send("4")
 	p.wantArchive(numbers(0, 5)...)
 	p.await(func() error {
@@ -260,4 +294,13 @@ func TestLeaderChanges(t *testing.T) {
 		}
 		return nil
 	})
+
+	// A recovery starts the lone topic again, so a new event has an offset that was captured.
+	p.await(func() error {
+		_, err := r.Running()[0].Cluster().Recover(t.Context(), cluster.Recovery{Lost: []int32{doomed.ID}})
+		return err
+	})
+	lone.kafka = r.client(t, kgo.DefaultProduceTopic("lone"))
+	lone.send("new")
+	lone.wantArchive("lost", "new")
 }

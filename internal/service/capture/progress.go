@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"time"
 
 	"caudal/internal/cluster"
@@ -52,9 +53,44 @@ type progress struct {
 	Named   int64   `json:"named,omitempty"`
 	Pending *window `json:"pending,omitempty"`
 
-	Archive      string    `json:"archive,omitempty"`
-	LastFile     string    `json:"last_file,omitempty"`
-	LastFileTime time.Time `json:"last_file_time,omitzero"`
+	// Group and Epoch tell which log the last offset that was taken belongs to.
+	Group uint64       `json:"group,omitempty"`
+	Epoch record.Epoch `json:"epoch,omitempty"`
+
+	// Ends has the archives that were written to last, newest first.
+	Ends         []archiveEnd `json:"ends,omitempty"`
+	LastFile     string       `json:"last_file,omitempty"`
+	LastFileTime time.Time    `json:"last_file_time,omitzero"`
+}
+
+// archiveEnd is the offset after an archive's last file.
+type archiveEnd struct {
+	Archive string        `json:"archive"`
+	End     record.Offset `json:"end"`
+}
+
+const maxEnds = 16
+
+func (p *progress) endOf(archive string) record.Offset {
+	if i := slices.IndexFunc(p.Ends, func(e archiveEnd) bool { return e.Archive == archive }); i >= 0 {
+		return p.Ends[i].End
+	}
+	return 0
+}
+
+// noteFile leaves the former list as it is, since the task shares it.
+func (p *progress) noteFile(w *window) {
+	others := slices.DeleteFunc(slices.Clone(p.Ends), func(e archiveEnd) bool { return e.Archive == w.Archive })
+	p.Ends = append([]archiveEnd{{w.Archive, max(w.To, p.endOf(w.Archive))}}, others[:min(len(others), maxEnds-1)]...)
+	p.LastFile, p.LastFileTime = w.Name, time.Now().UTC()
+}
+
+// reach is the offset after the last that a file may hold.
+func (p *progress) reach() record.Offset {
+	if p.Pending != nil {
+		return p.Pending.To
+	}
+	return p.Next
 }
 
 // window is a file that may or may not have been published.
@@ -89,9 +125,17 @@ func (s *state) adoptStart() {
 	}
 	if s.Started = s.startVersion; !s.start.Earliest {
 		s.Next = max(s.Next, s.start.Offset)
-	} else if s.start.Archive != s.Archive {
-		s.Next = 0
+	} else {
+		s.Next = s.endOf(s.start.Archive)
 	}
+}
+
+// settled is the offset before which capture will not read again.
+func (s *state) settled() record.Offset {
+	if s.Started != s.startVersion && s.start.Earliest {
+		return min(s.Next, s.endOf(s.start.Archive))
+	}
+	return s.Next
 }
 
 // job is one turn of work for a partition. It has a copy of the state, and runs without the service's mutex.
@@ -113,12 +157,12 @@ func (j *job) run() error {
 		return j.ctx.Err()
 	case j.work == resuming:
 		return j.resume()
-	case j.work != reading:
-		return j.closeWindow()
-	case j.loaded && j.copy.Status().Leading:
+	case j.work == loading:
+		return j.load()
+	case j.work == sampling:
 		return j.sample()
 	}
-	return j.load()
+	return j.closeWindow()
 }
 
 func (j *job) load() error {
@@ -134,6 +178,10 @@ func (j *job) load() error {
 			s.progressVersion, err = entry.Version, errors.Join(err, json.Unmarshal(entry.Value, &s.progress))
 		}
 	}
+	if err == nil {
+		// Even a deposed leader's copy then holds all that the entries tell of, unless that is lost.
+		err = j.copy.Sync(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("read how far capture has come: %w", err)
 	}
@@ -145,13 +193,24 @@ func (j *job) load() error {
 		age = min(age, now.Sub(at))
 	}
 	s.opened, s.Named = now.Add(-max(age, 0)), max(s.Named, j.Named)
+	log := j.copy.Status()
+	rewound := s.forgetLost(j.topic.Partitions[j.index].Group, log, j.copy.EndOfEpoch)
 	s.adoptStart()
 	j.state = s
-	return nil
+	if after := j.copy.Status(); !rewound || !log.Leading || !after.Leading || after.Epoch != log.Epoch {
+		return nil
+	}
+	j.logger.Warn("a recovery has lost events, so capture takes their offsets again",
+		"namespace", j.topic.Namespace, "topic", j.topic.Name, "partition", j.index, "from", j.reach())
+	return j.commit(j.progress)
 }
 
 // commit stores the progress, unless another node has or capture was enabled anew.
 func (j *job) commit(p progress) error {
+	p.Group, p.Epoch = j.topic.Partitions[j.index].Group, 0
+	if p.reach() <= j.copy.Status().End {
+		p.Epoch = max(j.copy.EpochAt(p.reach()-1), 0)
+	}
 	value, err := json.Marshal(p)
 	if err != nil {
 		return err

@@ -174,7 +174,7 @@ func (s *Service) consider(t *task, now time.Time) {
 	t.job = j
 
 	name := ""
-	if work != reading {
+	if work.writes() {
 		name = s.destinations.lane(t.topic.Config.Capture.Destination)
 	}
 	l := s.lanes[name]

@@ -24,11 +24,14 @@ type work int8
 
 const (
 	nothing work = iota
-	reading      // the ledger, and a sample of the events
+	loading
+	sampling
 	closingByTime
 	closingBySize
 	resuming // a window that is not done
 )
+
+func (w work) writes() bool { return w >= closingByTime }
 
 // task is this node's copy of a captured partition. The service's mutex guards it.
 type task struct {
@@ -39,6 +42,8 @@ type task struct {
 	leading bool
 	epoch   record.Epoch
 	state
+	// outdated says that the topic has changed since the state was loaded.
+	outdated bool
 	// job, unless nil, has the state on loan.
 	job *job
 
@@ -59,7 +64,8 @@ func (t *task) follow(topic *cluster.Topic) {
 	if topic.Config.Capture != t.topic.Config.Capture {
 		t.abandon()
 	}
-	t.topic = topic
+	// Capture may have been disabled and enabled again between two looks.
+	t.topic, t.outdated = topic, t.outdated || topic != t.topic
 }
 
 // abandon stops the job, and forgets what it may have made untrue.
@@ -67,7 +73,10 @@ func (t *task) abandon() {
 	if t.job != nil {
 		t.job.cancel()
 	}
-	t.job, t.loaded, t.notBefore = nil, false, time.Time{}
+	if t.copy != nil {
+		t.copy.Release(0)
+	}
+	t.job, t.loaded, t.outdated, t.notBefore = nil, false, false, time.Time{}
 }
 
 func (t *task) due(now time.Time) work {
@@ -75,6 +84,9 @@ func (t *task) due(now time.Time) work {
 	if log.Leading != t.leading || log.Epoch != t.epoch {
 		t.abandon()
 		t.leading, t.epoch, t.failures = log.Leading, log.Epoch, 0
+	}
+	if t.outdated && t.job == nil {
+		t.abandon()
 	}
 	if log.Leading {
 		t.measure(log)
@@ -87,7 +99,7 @@ func (t *task) due(now time.Time) work {
 	case !t.loaded && log.End == 0 && config.Capture.SkipEmpty:
 		return nothing
 	case !t.loaded || !log.Leading:
-		return reading
+		return loading
 	case t.Pending != nil:
 		return resuming
 	}
@@ -98,7 +110,7 @@ func (t *task) due(now time.Time) work {
 	case timeIsUp:
 		t.opened = now
 	case ready && t.expansion == 0:
-		return reading
+		return sampling
 	case ready && t.isFull(log):
 		return closingBySize
 	}
@@ -133,12 +145,12 @@ func (t *task) isFull(log partition.Status) bool {
 func (t *task) settle(j *job, err error, now time.Time) (failed bool) {
 	t.job, t.state = nil, j.state
 	if t.loaded {
-		t.copy.Release(t.Next)
+		t.copy.Release(t.settled())
 	}
 	switch {
 	case err == nil && !t.leading:
 		t.failures, t.notBefore = 0, now.Add(followInterval)
-	case err == nil && j.work == reading && t.unwritten:
+	case err == nil && !j.work.writes() && t.unwritten:
 		// Only a file shows that the destination works again.
 	case err == nil:
 		t.failures, t.unwritten = 0, false
@@ -149,7 +161,7 @@ func (t *task) settle(j *job, err error, now time.Time) (failed bool) {
 		pause := min(shortestPause<<min(t.failures, 16), longestPause)
 		t.notBefore = now.Add(pause/2 + rand.N(pause/2))
 		t.failures, t.lastError, t.lastErrorTime = t.failures+1, err.Error(), now.UTC()
-		t.unwritten = t.unwritten || j.work != reading
+		t.unwritten = t.unwritten || j.work.writes()
 		return true
 	}
 	return false

@@ -90,7 +90,7 @@ func (j *job) closeEmpty(f *file) error {
 func (j *job) done(w *window) error {
 	p := j.progress
 	if p.Next, p.Pending = w.To, nil; w.Events > 0 {
-		p.Archive, p.LastFile, p.LastFileTime = w.Archive, w.Name, time.Now().UTC()
+		p.noteFile(w)
 	}
 	if err := j.commit(p); err != nil {
 		return err

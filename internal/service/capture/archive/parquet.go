@@ -20,6 +20,8 @@ const (
 	pageBytes     = 256 << 10
 	// Each column fills a page of its own, so many columns get smaller ones.
 	allPagesBytes = 4 << 20
+	// keptValues is the most room that a column keeps from one event to the next.
+	keptValues = 2048
 
 	markKey = "caudal.window"
 )
@@ -98,6 +100,7 @@ type parquetWriter struct {
 	partition int32
 	payload   *Payload
 	typed     *column
+	room      int // see level
 }
 
 func newParquetWriter(out io.Writer, o Options) *parquetWriter {
@@ -151,7 +154,9 @@ func (w *parquetWriter) Add(r *record.Record) error {
 		if _, err := w.columns[i].WriteRowValues(values); err != nil {
 			return err
 		}
-		w.row[i], w.held = values[:0], w.held+4*len(values)
+		if w.row[i], w.held = values[:0], w.held+4*len(values); cap(values) > keptValues {
+			w.row[i] = nil
+		}
 	}
 	if w.held < rowGroupBytes {
 		return nil

@@ -19,6 +19,9 @@ const (
 	maxDepth  = 24
 )
 
+// maxValues bounds one event's values, nulls included: each empty record in a list takes one in every column below it.
+const maxValues = 250_000
+
 // Payload describes the bodies of a topic that has a schema.
 type Payload struct {
 	Shape *format.Shape
@@ -106,17 +109,23 @@ func leafOf(kind format.Kind) (format.Kind, parquet.Node) {
 // addPayload leaves the payload null unless all of it fits.
 func (w *parquetWriter) addPayload(r *record.Record) error {
 	value, err := w.payload.Decode(r)
-	if err == nil && !w.typed.shred(w.row, value, level{}) {
+	w.room = maxValues
+	top := level{room: &w.room}
+	if err == nil && (!w.typed.shred(w.row, value, top) || w.room < 0) {
 		for i := w.typed.first; i < w.typed.end; i++ {
 			w.row[i] = w.row[i][:0]
 		}
-		w.typed.putNulls(w.row, level{})
+		w.typed.putNulls(w.row, top)
 	}
 	return err
 }
 
 // level is a value's place in Parquet's terms. depth counts the lists and maps above it.
-type level struct{ repetition, definition, depth int }
+type level struct {
+	repetition, definition, depth int
+	// room is how many more values the event may have.
+	room *int
+}
 
 // item is the level of a list's or a map's item with that index.
 func (l level) item(index int) level {
@@ -128,6 +137,7 @@ func (l level) item(index int) level {
 }
 
 func (c *column) putNulls(r row, at level) {
+	*at.room -= c.end - c.first
 	for i := c.first; i < c.end; i++ {
 		r.put(i, parquet.Value{}, at.repetition, at.definition)
 	}
@@ -135,6 +145,9 @@ func (c *column) putNulls(r row, at level) {
 
 // shred spreads a value over the leaf columns, and reports whether it fits them.
 func (c *column) shred(r row, value any, at level) bool {
+	if *at.room < 0 {
+		return false
+	}
 	if value == nil {
 		c.putNulls(r, at)
 		return true
@@ -167,6 +180,7 @@ func (c *column) shred(r row, value any, at level) bool {
 		}
 		return fits
 	}
+	*at.room--
 	leaf, fits := c.leaf(value)
 	r.put(c.first, leaf, at.repetition, at.definition)
 	return fits

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -51,6 +52,18 @@ func TestPayloadIsWholeOrNull(t *testing.T) {
 	)
 	if want := `[{"a":2,"s":"é","z":[[1,2],[3]]} null null null {"a":0.5,"s":null,"z":[]}]`; fmt.Sprint(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestEventWithTooManyValuesKeepsOnlyItsBody(t *testing.T) {
+	item := &format.Shape{Kind: format.RecordKind}
+	for i := range 400 {
+		item.Fields = append(item.Fields, format.Field{Name: fmt.Sprint("f", i), Shape: &format.Shape{Kind: format.IntKind}})
+	}
+	// As JSON it has 2 KB.
+	sparse := slices.Repeat([]any{map[string]any{}}, maxValues/len(item.Fields)+1)
+	if got := payloads(t, &format.Shape{Kind: format.ListKind, Elem: item}, sparse, []any{}); fmt.Sprint(got) != "[null []]" {
+		t.Errorf("got %.100s", got)
 	}
 }
 
