@@ -119,7 +119,7 @@ func (s *replaySettings) list(ctx context.Context) (store.Store, []archive.Entry
 	if info, err := os.Stat(location.Path); location.Kind == store.OnDisk && err != nil {
 		return nil, nil, err
 	} else if location.Kind == store.OnDisk && !info.IsDir() {
-		location.Path, wanted.Only = filepath.Split(location.Path)
+		location.Path, wanted.Only = filepath.Dir(location.Path), &store.File{Name: info.Name(), Size: info.Size()}
 	} else if location.Path == "" {
 		return nil, nil, errors.New("bad --from: it names no container")
 	}

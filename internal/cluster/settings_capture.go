@@ -98,7 +98,7 @@ var captureSettings = []*Setting{
 	{
 		Name: "capture.start", Default: "latest",
 		Values: anyCaseOf("latest", "earliest"),
-		Doc:    "Where capture begins when it is enabled: at the next event, or at the oldest that is in no file yet.",
+		Doc:    "Where capture begins when it is enabled: at the next event, or at the oldest after the last file of this archive.",
 		effect: func(c *TopicConfig, value string) { c.Capture.FromEarliest = value == "earliest" },
 	},
 }

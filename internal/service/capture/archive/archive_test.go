@@ -199,6 +199,7 @@ func TestListOrdersByTheTimeInNames(t *testing.T) {
 	put("loose/b.avro", 5)
 	put("loose/a.AVRO", 9)
 	put("loose/notes.txt", 0)
+	must(t, os.Symlink(t.TempDir(), filepath.Join(dir, "loose/elsewhere")))
 
 	wanted := Selection{Pattern: NewPattern(format)}
 	if _, err := List(t.Context(), store.Folder(dir), wanted); !strings.Contains(fmt.Sprint(err), "3 archives") {
@@ -212,5 +213,11 @@ func TestListOrdersByTheTimeInNames(t *testing.T) {
 	entries, err = List(t.Context(), store.Folder(dir+"/loose"), Selection{Pattern: wanted.Pattern})
 	if must(t, err); len(entries) != 2 || entries[0].Name != "b.avro" || entries[0].Says.Partition != NoPartition {
 		t.Errorf("files with other names came as %v", entries)
+	}
+	// One file is taken without a look at the others, which may be a whole home folder.
+	only := store.File{Name: want[0].In(format, cluster.Avro)}
+	entries, err = List(t.Context(), store.Folder(dir+"/loose/notes.txt"), Selection{Pattern: wanted.Pattern, Only: &only})
+	if must(t, err); len(entries) != 1 || entries[0].Says != want[0] {
+		t.Errorf("one file came as %v", entries)
 	}
 }

@@ -28,8 +28,8 @@ type Selection struct {
 	Pattern Pattern
 	// Topic, unless empty, is TOPIC or NAMESPACE/TOPIC.
 	Topic string
-	// Only, unless empty, is the name of the one file to take.
-	Only string
+	// Only, unless nil, is the one file to take. The store is then not listed.
+	Only *store.File
 }
 
 // List returns one topic's files, so that each partition's are in order: by the time in their
@@ -37,12 +37,16 @@ type Selection struct {
 func List(ctx context.Context, s store.Store, wanted Selection) ([]Entry, error) {
 	var entries []Entry
 	topics := map[string]bool{}
-	for file, err := range s.List(ctx) {
+	files := s.List(ctx)
+	if wanted.Only != nil {
+		files = func(yield func(store.File, error) bool) { yield(*wanted.Only, nil) }
+	}
+	for file, err := range files {
 		if err != nil {
 			return nil, err
 		}
 		// macOS leaves a ._NAME beside each file that it copies to a foreign disk.
-		if !IsArchive(file.Name) || strings.HasPrefix(path.Base(file.Name), "._") || wanted.Only != "" && file.Name != wanted.Only {
+		if !IsArchive(file.Name) || strings.HasPrefix(path.Base(file.Name), "._") {
 			continue
 		}
 		name, fits := wanted.Pattern.Parse(path.Join(wanted.Base, file.Name))

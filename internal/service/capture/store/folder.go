@@ -145,6 +145,9 @@ func (f *folder) List(ctx context.Context) iter.Seq2[File, error] {
 					return nil
 				}
 				info, err := root.Stat(name)
+				if err != nil { // A link that leads nowhere, or out of the folder, fails only if it is read.
+					info, err = entry.Info()
+				}
 				if err == nil && !yield(File{name, info.Size()}, nil) {
 					return fs.SkipAll
 				}

@@ -53,6 +53,11 @@ func parseAvro(text string, imports []Import) (*avroSchema, error) {
 func (s *avroSchema) Normal() (string, error) { return s.normal, nil }
 
 func (s *avroSchema) decode(d Datum) (v any, err error) {
+	if avroSteps(d.Payload) > avroMostDecoded {
+		if err := s.scan(d.Payload, avroMostDecoded); err != nil {
+			return nil, err
+		}
+	}
 	_, err = s.codec.Decode(d.Payload, &v)
 	return v, err
 }

@@ -11,6 +11,12 @@ import (
 // Nulls and empty records take no bytes, so a few bytes could stand for any number of them.
 const avroFreeSteps, avroStepsPerByte = 1024, 16
 
+// Decoding allocates for each step, so it has a limit that does not grow with the payload.
+const avroMostDecoded = 2_000_000
+
+// A decimal of one byte may decode to as many digits as its scale.
+const avroDigitsPerStep = 8
+
 var errCutShort = errors.New("the data ends too early")
 
 // avroScan walks a payload, and allocates nothing.
@@ -20,7 +26,13 @@ type avroScan struct {
 }
 
 func (s *avroSchema) check(d Datum) error {
-	scan := avroScan{d.Payload, avroFreeSteps + avroStepsPerByte*len(d.Payload)}
+	return s.scan(d.Payload, avroSteps(d.Payload))
+}
+
+func avroSteps(payload []byte) int { return avroFreeSteps + avroStepsPerByte*len(payload) }
+
+func (s *avroSchema) scan(payload []byte, steps int) error {
+	scan := avroScan{payload, steps}
 	if err := scan.value(s.root, 0); err != nil {
 		return err
 	}
@@ -31,6 +43,9 @@ func (s *avroSchema) check(d Datum) error {
 }
 
 func (s *avroScan) value(t *avroType, depth int) error {
+	if t.scale > 0 && t.logical == "decimal" {
+		s.steps -= int(t.scale / avroDigitsPerStep)
+	}
 	if s.steps--; s.steps < 0 {
 		return errTooCostly
 	}

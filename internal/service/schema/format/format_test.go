@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -353,4 +354,23 @@ func FuzzParseAndCheck(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestSmallAvroEventsCannotDecodeToGigabytes(t *testing.T) {
+	arrayOf := func(items string, count int, item ...byte) Datum {
+		payload := append(binary.AppendVarint(nil, int64(count)), bytes.Repeat(item, count)...)
+		return Datum{Schema: parse(t, Avro, `{"type":"array","items":`+items+`}`), Payload: append(payload, 0)}
+	}
+	const decimal = `{"type":"bytes","logicalType":"decimal","precision":%[1]d,"scale":%[1]d}`
+	expect(t, "usual decimals", arrayOf(fmt.Sprintf(decimal, 38), 1000, 2, 1).Check(), "")
+	expect(t, "decimals of 60 KB", arrayOf(fmt.Sprintf(decimal, 60_000), 1000, 2, 1).Check(), errTooCostly.Error())
+
+	fields := `{"name":"b","type":"boolean"}`
+	for i := range 13 {
+		fields += fmt.Sprintf(`,{"name":"n%d","type":"null"}`, i)
+	}
+	sparse := arrayOf(avroRecordOf(fields), avroMostDecoded/14, 0)
+	expect(t, "the check of records of nulls", sparse.Check(), "")
+	_, err := sparse.Value()
+	expect(t, "their value", err, errTooCostly.Error())
 }
