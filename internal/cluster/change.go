@@ -66,11 +66,6 @@ func (c *Cluster) change(ctx context.Context, cmd command, dryRun bool) (receipt
 			return receipt{planned: e}, err
 		}
 	}
-	if cmd.isNewerThanFirstRelease() {
-		if err := c.awaitUpgrade(ctx); err != nil {
-			return receipt{}, err
-		}
-	}
 	r, err := c.commit(ctx, cmd)
 	// A refusal waits too: whoever is told that a topic exists must then find it.
 	if r.Index > 0 {
@@ -118,6 +113,11 @@ func (c *Cluster) addAndAwait(ctx context.Context, cmd command, first int, dryRu
 // commit has the leader apply a command. It sends it again only while it is
 // certain that the command is in no log.
 func (c *Cluster) commit(ctx context.Context, cmd command) (receipt, error) {
+	if cmd.isNewerThanFirstRelease() {
+		if err := c.awaitUpgrade(ctx); err != nil {
+			return receipt{}, err
+		}
+	}
 	for deadline := time.Now().Add(electionPatience); ; {
 		r, err := c.commitAt(ctx, c.Controller(), cmd)
 		if !errors.Is(err, ErrNoController) || time.Now().After(deadline) {

@@ -18,6 +18,9 @@ type command struct {
 	Version int `json:"version"`
 	// Generation is the proposer's count of deleted namespaces. See checkGeneration.
 	Generation uint64 `json:"generation,omitempty"`
+	// Newer makes a node of the first release keep the command for after its upgrade. It could
+	// decode one with a setting that it does not know, and would refuse what the others apply.
+	Newer bool `json:"newer,omitempty"`
 
 	Found         *found         `json:"found,omitempty"`
 	Admit         *admit         `json:"admit,omitempty"`
@@ -92,7 +95,7 @@ func (c command) plan(v *View) (edit, error) {
 
 func (c command) encode() ([]byte, error) {
 	versioned := c
-	versioned.Version = formatVersion
+	versioned.Version, versioned.Newer = formatVersion, c.isNewerThanFirstRelease()
 	return json.Marshal(versioned)
 }
 

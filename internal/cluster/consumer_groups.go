@@ -119,7 +119,7 @@ func (p *putConsumerGroup) plan(v *View) (edit, error) {
 	return edit{header: v.header, topics: []*Topic{t}}, nil
 }
 
-// DeleteConsumerGroup removes any group but the default one.
+// DeleteConsumerGroup removes any group but the default one, with the roles on it.
 func (c *Cluster) DeleteConsumerGroup(ctx context.Context, t *Topic, name string) error {
 	_, err := c.change(ctx, command{DeleteConsumerGroup: &deleteConsumerGroup{t.key(), name}}, false)
 	return err
@@ -143,5 +143,5 @@ func (d *deleteConsumerGroup) plan(v *View) (edit, error) {
 		return edit{}, fmt.Errorf("%w: %s cannot be deleted", ErrInvalidConsumerGroup, DefaultConsumerGroup)
 	}
 	t.NamedGroups = slices.Delete(slices.Clone(t.NamedGroups), at, at+1)
-	return edit{header: v.header, topics: []*Topic{t}}, nil
+	return edit{header: v.header, topics: []*Topic{t}, policy: policyEdit{namespace: v.withoutRoles(t, d.Name)}}, nil
 }

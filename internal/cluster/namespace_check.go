@@ -37,7 +37,7 @@ func (n *Namespace) check(v *View) error {
 	if err := n.SKU.check(); err != nil {
 		return err
 	}
-	return cmp.Or(n.checkLabels(), n.checkHosts(v), n.Units.check(n.SKU), n.Access.check(), n.checkContents(v))
+	return cmp.Or(n.checkLabels(), n.checkHosts(v), n.Units.check(n.SKU), n.Access.check(), n.checkScopes(v), n.checkContents(v))
 }
 
 func (n *Namespace) checkLabels() error {

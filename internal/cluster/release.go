@@ -3,16 +3,31 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
 // namespacesCall is answered by the releases that read the commands of namespaces and services.
 var namespacesCall call[struct{}, struct{}] = "cluster.reads-namespaces"
 
-// isNewerThanFirstRelease reports whether a node of the first release would stop at the command.
+// isNewerThanFirstRelease reports whether a node of the first release could not apply the command as this one does.
 func (c command) isNewerThanFirstRelease() bool {
-	return c.CreateInternal != nil || c.CreateNamespace != nil || c.UpdateNamespace != nil || c.SetCertificate != nil || c.RevokePublisher != nil
+	switch op := c.operation().(type) {
+	case *createInternal, *createNamespace, *updateNamespace, *deleteNamespace, *releaseName, *setCertificate, *revokePublisher:
+		return true
+	case *createTopic:
+		return slices.ContainsFunc(op.Settings, isNewSetting)
+	case *alterTopic:
+		return slices.ContainsFunc(op.Changes, isNewSetting)
+	case *putConsumerGroup:
+		return op.Annotate
+	case *claimProducers:
+		return op.First != 0
+	}
+	return false
 }
+
+func isNewSetting(c ConfigChange) bool { return !slices.Contains(logSettings, findSetting(c.Name)) }
 
 // awaitUpgrade keeps such a command out of the log during a rolling upgrade. The node's own
 // services propose them too, at a time that nobody chooses.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -112,4 +113,29 @@ func (r *RoleAssignment) check() error {
 		return nil
 	}
 	return fmt.Errorf("%w: %s", ErrInvalid, problem)
+}
+
+// checkScopes keeps a role from waiting for whoever next creates a topic of that name.
+func (n *Namespace) checkScopes(v *View) error {
+	for _, r := range n.Access.Roles {
+		if r.Topic != "" && v.Topic(n.Name, r.Topic) == nil {
+			return fmt.Errorf("%w: %.250s", ErrUnknownTopic, r.Topic)
+		}
+	}
+	return nil
+}
+
+// withoutRoles returns the topic's namespace without the roles within the topic or, unless
+// group is empty, on that consumer group of it. It is nil if there are none.
+func (v *View) withoutRoles(t *Topic, group string) *Namespace {
+	within := func(r RoleAssignment) bool {
+		return r.Topic == t.Name && (group == "" || strings.EqualFold(r.Group, group))
+	}
+	former := v.Namespace(t.Namespace)
+	if former == nil || !slices.ContainsFunc(former.Access.Roles, within) {
+		return nil
+	}
+	n := *former
+	n.Revision, n.Access.Roles = n.Revision+1, slices.DeleteFunc(slices.Clone(n.Access.Roles), within)
+	return &n
 }

@@ -12,7 +12,9 @@ func (c *Cluster) SetKey(ctx context.Context, rule RuleKey, slot KeySlot, key st
 	if raw, err := base64.StdEncoding.DecodeString(key); err != nil || len(raw) != 32 || len(key) != base64.StdEncoding.EncodedLen(32) {
 		return nil, fmt.Errorf("%w: a key is 256 random bits in base64; make one with: openssl rand -base64 32", ErrInvalidRule)
 	}
-	if err := c.Sync(ctx); err != nil {
+	// Unlike Sync, a dry run fails if the view that it catches up with has a successor of the namespace.
+	cmd := command{RenewKey: &renewKey{rule, slot, key}}
+	if _, err := c.change(ctx, cmd, true); err != nil {
 		return nil, err
 	}
 	// A key can select its namespace, so a copy would draw another namespace's clients here.
@@ -21,6 +23,6 @@ func (c *Cluster) SetKey(ctx context.Context, rule RuleKey, slot KeySlot, key st
 			return nil, fmt.Errorf("%w: that key is not new", ErrInvalidRule)
 		}
 	}
-	r, err := c.change(ctx, command{RenewKey: &renewKey{rule, slot, key}}, false)
+	r, err := c.change(ctx, cmd, false)
 	return r.Rule, err
 }

@@ -133,7 +133,7 @@ func (a *alterTopic) plan(v *View) (edit, error) {
 	return edit{header: v.header, topics: []*Topic{t}}, nil
 }
 
-// DeleteTopic removes a topic with its events and its rules.
+// DeleteTopic removes a topic with its events, its rules and the roles on it.
 func (c *Cluster) DeleteTopic(ctx context.Context, t *Topic) error {
 	_, err := c.change(ctx, command{DeleteTopic: &deleteTopic{t.key()}}, false)
 	return err
@@ -147,6 +147,6 @@ func (d *deleteTopic) plan(v *View) (edit, error) {
 		return edit{}, err
 	}
 	e := edit{header: v.header, removeTopics: []*Topic{t}, removeRules: slices.Collect(v.Rules(t.Namespace, t.Name))}
-	e.header.Deleted = v.Deleted.with(t, v.NextProducer)
+	e.header.Deleted, e.policy.namespace = v.Deleted.with(t, v.NextProducer), v.withoutRoles(t, "")
 	return e, nil
 }
