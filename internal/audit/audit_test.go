@@ -49,7 +49,7 @@ func TestASearchAgreesWithAFilterOverAllEntries(t *testing.T) {
 	for i := range entries {
 		// Counts and other nodes' entries arrive late.
 		at := began.Add(time.Duration(i-random.IntN(1000))*time.Second/10 + time.Duration(i))
-		stored = append(stored, owned{cluster.ID{byte(1 + i%3)}, Entry{
+		stored = append(stored, owned{owner: cluster.ID{byte(1 + i%3)}, Entry: Entry{
 			Time: at, Kind: []Kind{Change, Refusal, Throttle}[max(random.IntN(30)-27, 0)], Namespace: []string{"a", "b"}[i%2],
 			Principal: fmt.Sprint("User:", i%7), What: "done", Details: map[string]string{"Topic": fmt.Sprint("T", i%11)}, Count: 1,
 		}})
@@ -138,4 +138,24 @@ func TestAFlushedChangeOutlastsAPowerCutUntilItsRetention(t *testing.T) {
 			t.Errorf("past the new retention, it has %v in %+v with %v", got, status, topic.Overrides)
 		}
 	})
+}
+
+func TestATenantsFloodOfChangesStaysOutOfTheOthersPartition(t *testing.T) {
+	const size, flood = 32 << 20, 300
+	l := open(t, clustertest.Open(t, vfs.NewMem()).Cluster, Options{Size: size})
+	change := Event{Kind: Change, Namespace: cluster.DefaultNamespace, What: "done", Details: []any{"text", strings.Repeat("x", maxChangeText)}, Rationed: true}
+	for range flood {
+		l.Record(change)
+	}
+	l.Record(Event{Kind: Change, Namespace: cluster.DefaultNamespace, What: "by the operator"})
+	for len(l.all(t, Query{Text: "operator"})) == 0 {
+		l.Flush()
+	}
+	if got := l.all(t, Query{Kind: Change, Limit: MaxLimit}); len(got) != flood+1 {
+		t.Errorf("a search finds %d changes", len(got))
+	}
+	const ration = size / partitions / rationShare
+	if taken := l.cluster.Partition(l.cluster.Internal(Topic).Partitions[changesPartition]).Bytes(); taken < ration/2 || taken > ration {
+		t.Errorf("the flood took %d bytes of the changes' partition, where the ration is %d", taken, ration)
+	}
 }

@@ -2,7 +2,7 @@
 //
 // The log is an internal topic that is made with its first entry, so it is as durable
 // and as replicated as events are. Changes have a partition to themselves, so that no
-// flood of refusals can push them out. Equal refusals and throttles are counted, and
+// flood of refusals can push them out, and a tenant has only a ration of it. Equal refusals and throttles are counted, and
 // not written one by one: recording one never waits, and a node writes a bounded
 // number of them in a minute.
 //
@@ -47,13 +47,6 @@ const (
 	partitions       = 2
 )
 
-func (k Kind) partition() int32 {
-	if k == Change {
-		return changesPartition
-	}
-	return countedPartition
-}
-
 // Entry is one event, or a count of equal ones. Its JSON is the stored form.
 type Entry struct {
 	Time time.Time `json:"time" doc:"When it happened, or when the last of those that it counts did."`
@@ -74,6 +67,8 @@ type Event struct {
 	Namespace, Principal, Address, What string
 	// Details are keys and values, as in slog.
 	Details []any
+	// Rationed marks a tenant's own change. Past its namespace's ration, it is stored among the refusals.
+	Rationed bool
 }
 
 // Clients choose much of the text, and those that are refused need no credential for it.
@@ -134,4 +129,12 @@ func clip(text string, most int) string {
 type owned struct {
 	owner cluster.ID
 	Entry
+	pastRation bool
+}
+
+func (e *owned) partition() int32 {
+	if e.Kind == Change && !e.pastRation {
+		return changesPartition
+	}
+	return countedPartition
 }

@@ -48,9 +48,10 @@ type Log struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	tally tally
-	last  time.Time // of the newest entry
+	mu      sync.Mutex
+	tally   tally
+	rations rations
+	last    time.Time // of the newest entry
 	// queued are the entries that the writer has not taken. lost counts those that found no room.
 	queued [partitions][]owned
 	lost   int64
@@ -63,7 +64,7 @@ type Log struct {
 func Open(c *cluster.Cluster, router *peer.Router, o Options, logger *slog.Logger) *Log {
 	l := &Log{
 		cluster: c, logger: logger, options: Options{cmp.Or(o.Retention, DefaultRetention), cmp.Or(o.Size, DefaultSize)},
-		searching: make(chan struct{}, maxSearches), wake: make(chan struct{}, 1), written: make(chan struct{}),
+		searching: make(chan struct{}, maxSearches), wake: make(chan struct{}, 1), written: make(chan struct{}), rations: rations{},
 	}
 	l.append = peer.Register(router, "audit.append", appendHere)
 	l.search = peer.Register(router, "audit.search", l.searchHere)
@@ -95,6 +96,8 @@ func (l *Log) Record(event Event) {
 	first := &e
 	if e.Kind != Change {
 		first = l.tally.add(e, like)
+	} else if event.Rationed {
+		e.pastRation = !l.rations.spend(&e, l.options, l.cluster.View())
 	}
 	if first != nil {
 		l.enqueue(*first)
@@ -125,7 +128,7 @@ func (l *Log) print(e Entry) {
 
 func (l *Log) enqueue(entries ...owned) {
 	for _, e := range entries {
-		if queue := &l.queued[e.Kind.partition()]; len(*queue) < maxQueued {
+		if queue := &l.queued[e.partition()]; len(*queue) < maxQueued {
 			*queue = append(*queue, e)
 		} else {
 			l.lost += e.Count

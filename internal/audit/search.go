@@ -68,7 +68,7 @@ func (l *Log) Search(ctx context.Context, q Query) (Page, error) {
 	}
 	q.Principal, q.Text = strings.ToLower(q.Principal), strings.ToLower(q.Text)
 	for i := range int32(partitions) {
-		if q.Kind == "" || q.Kind.partition() == i {
+		if i == countedPartition || q.Kind == "" || q.Kind == Change {
 			entries, err := l.search.Call(ctx, t, i, q)
 			if err != nil {
 				return Page{}, err

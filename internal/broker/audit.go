@@ -48,6 +48,7 @@ func (s *Session) auditEach(what, key string, values []string) {
 func (s *Session) recordChange(what string, details ...any) {
 	s.broker.auditor.Record(audit.Event{
 		Kind: AuditChange, Namespace: s.Namespace(), Principal: s.principal.Subject(), Address: addressText(s.principal.Host), What: what, Details: details,
+		Rationed: !s.ByOperator(),
 	})
 }
 
