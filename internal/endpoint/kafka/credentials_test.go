@@ -137,7 +137,13 @@ func TestAConnectionOutlivesItsTokenOnlyByLoggingInAgain(t *testing.T) {
 	wantCode(t, changing.logInBy(byBearer(idp.Token(cluster.DataOwner))).ErrorCode, kerr.SaslAuthenticationFailed)
 	changing.wantClosed()
 
+	root, err := access.ParseConnectionString(n.Info().ConnectionString)
+	must(t, err)
+	signed := dial(t, n.addr)
+	equal(t, "the lifetime with PLAIN", signed.logInBy(byKey(access.ConnectionString{Host: root.Host, Signature: root.Token(end)})).SessionLifetimeMillis, 0)
+
 	time.Sleep(time.Until(end))
+	wantCode(t, produced(signed.roundTrip(produceRequest("orders", batchOf("late"))))[0].ErrorCode, kerr.TopicAuthorizationFailed)
 	lapsing.send(produceRequest("orders", batchOf("late")))
 	lapsing.wantClosed()
 	// As in Kafka, an idle connection may still log in again after the end.

@@ -23,8 +23,9 @@ import (
 // (KIP-152); after version 0, in frames without a header.
 // A failed step is answered if it can be, and then ends the connection.
 //
-// A client whose credential expires is told when, and may log in again on the same
+// An OAUTHBEARER client is told when its token expires, and may log in again on the same
 // connection (KIP-368). If it does not, its first request after that ends the connection.
+// PLAIN's clients have one fixed password, so a SAS token there ends in denials instead.
 
 const (
 	plainMechanism  = "PLAIN"
@@ -71,7 +72,7 @@ func (c *client) requireLogin(key kmsg.Key) error {
 			return fmt.Errorf("%w: %s before authentication (the client must use SASL): %w", errProtocol, key.Name(), err)
 		}
 	case !c.expires.IsZero() && !time.Now().Before(c.expires):
-		return errExpired
+		return c.session.Refuse(errExpired)
 	}
 	return nil
 }
@@ -81,8 +82,11 @@ func (c *client) loggedIn(session *broker.Session, err error) error {
 	if err != nil {
 		return err
 	}
-	// A request that came in time is served to its end. Clients take a denial for final.
-	expires := session.TakeExpiry()
+	var expires time.Time
+	if c.login.mechanism != plainMechanism {
+		// A request that came in time is served to its end. Clients take a denial for final.
+		expires = session.TakeExpiry()
+	}
 	if c.session != nil {
 		if err := c.session.Renew(session); err != nil {
 			return c.door().Refuse(err)
