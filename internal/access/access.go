@@ -56,6 +56,7 @@ type Principal struct {
 	Host      netip.Addr // where it connects from
 
 	subject  string              // see Subject
+	aclName  string              // the principal in an ACL
 	in       *cluster.Namespace  // as it was at login
 	rule     *cluster.Rule       // likewise
 	user     *cluster.Credential // likewise
@@ -67,7 +68,7 @@ type Principal struct {
 	known *atomic.Pointer[standing] // shared with its copies
 }
 
-// Subject is the principal as an ACL or the audit log names it.
+// Subject is the principal as the audit log names it.
 func (p *Principal) Subject() string { return p.subject }
 
 // In is the principal's namespace, as it was at login.
@@ -140,7 +141,7 @@ func (p *Principal) refusal(view *cluster.View, op Operation, resource string) r
 	case p.user != nil:
 		return p.refusalOfUser(view, op, resource)
 	case p.identity != nil:
-		return p.refusalOfRoles(view, now.roles, op, resource)
+		return p.refusalOfRoles(view, now, op, resource)
 	case p.dev && (op == ManageRules || op == ManageUsers):
 		// Keys, users and ACLs outlive --dev, so whoever can reach such a node must not get any.
 		return needsKey
@@ -148,7 +149,7 @@ func (p *Principal) refusal(view *cluster.View, op Operation, resource string) r
 		return lacksRight
 	case !need.within(p.Topic, resource):
 		return outOfReach
-	case now.rights&Manage == 0 && p.denied(view, op, resource):
+	case now.rights&Manage == 0 && p.denied(view, now, op, resource):
 		// Manage can make itself another key, so a deny could not hold it.
 		return deniedByACL
 	}
@@ -156,9 +157,9 @@ func (p *Principal) refusal(view *cluster.View, op Operation, resource string) r
 }
 
 // denied reports whether an ACL takes away what a right or a role gives.
-func (p *Principal) denied(view *cluster.View, op Operation, resource string) bool {
+func (p *Principal) denied(view *cluster.View, now *standing, op Operation, resource string) bool {
 	need := &requirements[op]
-	return op != NewProducer && p.verdict(view, need.kind, resource).Denied.Has(need.action)
+	return now.hasACLs && op != NewProducer && p.verdict(view, need.kind, resource).Denied.Has(need.action)
 }
 
 func (p *Principal) refusalOfUser(view *cluster.View, op Operation, resource string) refusal {
@@ -181,7 +182,7 @@ func (p *Principal) verdict(view *cluster.View, kind cluster.ResourceKind, name 
 	if kind == cluster.ClusterResource {
 		name = cluster.ClusterName
 	}
-	return view.Verdict(p.Namespace, p.subject, p.Host, cluster.Resource{Kind: kind, Name: name})
+	return view.Verdict(p.Namespace, p.aclName, p.Host, cluster.Resource{Kind: kind, Name: name})
 }
 
 // writesSomeTopic looks through the principal's own ACLs, once in a producer's life.

@@ -104,6 +104,9 @@ func (a Authority) enter(n *cluster.Namespace, p Principal, disguise error) (Pri
 	if p.keyed && n.Access.KeysOff {
 		return Principal{}, p.refuse(n, fmt.Errorf("%w: %s", ErrBadCredential, keysAreOff))
 	}
+	if p.aclName = p.subject; p.identity != nil {
+		p.aclName = cluster.UserPrefix + p.subject // Kafka's tools write no other kind.
+	}
 	p.Namespace, p.Host, p.in, p.known = n.Name, a.From, n, new(atomic.Pointer[standing])
 	return p, nil
 }

@@ -57,11 +57,12 @@ func (a Authority) Login(connectionString string, now time.Time) (Principal, err
 	if err != nil {
 		return Principal{}, fmt.Errorf("%w: %w", ErrBadCredential, err)
 	}
-	a.Hosts = append(slices.Clip(a.Hosts), cs.Host)
+	atHost := a
+	atHost.Hosts = append(slices.Clip(a.Hosts), cs.Host)
 	if cs.Signature == "" {
-		return a.LoginKey(cs.KeyName, cs.Key, cs.EntityPath)
+		return atHost.LoginKey(cs.KeyName, cs.Key, cs.EntityPath)
 	}
-	p, err := a.LoginToken(cs.Signature, now)
+	p, err := atHost.LoginToken(cs.Signature, now)
 	switch {
 	case err != nil || cs.EntityPath == "":
 		return p, err

@@ -37,13 +37,13 @@ func (p *Principal) roleAllows(r *cluster.RoleAssignment, op Operation, resource
 	return true
 }
 
-func (p *Principal) refusalOfRoles(view *cluster.View, roles []*cluster.RoleAssignment, op Operation, resource string) refusal {
+func (p *Principal) refusalOfRoles(view *cluster.View, now *standing, op Operation, resource string) refusal {
 	outcome := lacksRole
-	for _, r := range roles {
+	for _, r := range now.roles {
 		if !p.roleAllows(r, op, resource) {
 			continue
 		}
-		if r.Role == cluster.DataOwner && r.Group == "" || !p.denied(view, op, resource) {
+		if r.Role == cluster.DataOwner && r.Group == "" || !p.denied(view, now, op, resource) {
 			return notRefused
 		}
 		outcome = deniedByACL

@@ -10,6 +10,7 @@ type standing struct {
 	barred   refusal
 	rights   Right
 	roles    []*cluster.RoleAssignment
+	hasACLs  bool // of its own, or for everyone
 }
 
 var nobody = &standing{barred: revoked}
@@ -51,6 +52,10 @@ func (p *Principal) standing(view *cluster.View) *standing {
 		} else {
 			now.barred = revoked
 		}
+	}
+	for range view.ACLsOf(p.Namespace, p.aclName) {
+		now.hasACLs = true
+		break
 	}
 	p.known.Store(now)
 	return now

@@ -52,7 +52,7 @@ func (s *Session) CreateACLs(ctx context.Context, acls []cluster.ACL) []error {
 		if err := a.Check(); err != nil {
 			return a, err
 		}
-		return a, grantor.CheckCreate(a)
+		return a, s.Refuse(grantor.CheckCreate(a))
 	}, func(permitted []cluster.ACL) []error {
 		return s.auditACLs("ACL created", permitted, s.broker.cluster.CreateACLs(ctx, s.Namespace(), permitted))
 	})
@@ -86,7 +86,7 @@ func (s *Session) DeleteACLs(ctx context.Context, filters []ACLFilter) ([]Delete
 		}
 	}
 	for i, err := range forPermitted(matches, func(m DeletedACL) (cluster.ACL, error) {
-		return m.ACL, grantor.CheckDelete(m.ACL)
+		return m.ACL, s.Refuse(grantor.CheckDelete(m.ACL))
 	}, func(permitted []cluster.ACL) []error {
 		return s.auditACLs("ACL deleted", permitted, s.broker.cluster.DeleteACLs(ctx, s.Namespace(), permitted))
 	}) {

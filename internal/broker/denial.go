@@ -21,8 +21,11 @@ func audited(err error) error {
 	return d.session.Refuse(d.error, "resource", d.resource[:min(len(d.resource), longest)])
 }
 
-// Refuse audits an operation that an endpoint has refused the session, and returns err.
+// Refuse audits why the session was refused an operation, unless err is nil, and returns err.
 func (s *Session) Refuse(err error, details ...any) error {
+	if err == nil {
+		return nil
+	}
 	namespace := s.Namespace()
 	if now := s.broker.cluster.View().Namespace(namespace); now == nil || now.ID != s.Home().ID {
 		namespace = "" // Its successor is another tenant.

@@ -124,7 +124,7 @@ func (s *Session) TakeExpiry() (expires time.Time) {
 
 // Renew gives the session the credential of a later login by the same client. Nothing else may use it meanwhile.
 func (s *Session) Renew(later *Session) error {
-	if later.Home().ID != s.Home().ID || later.Identity() != s.Identity() {
+	if later.Identity() != s.Identity() {
 		return fmt.Errorf("%w: a connection must log in again as the same principal", access.ErrBadCredential)
 	}
 	s.principal = later.principal

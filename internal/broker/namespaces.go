@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -137,10 +138,16 @@ func (s *Session) ownNamespace(op access.Operation) (*cluster.Namespace, *cluste
 // That of the default namespace is the cluster's.
 func (s *Session) ClusterID() string { return s.Home().ID.String() }
 
-// DescribeNamespace returns the session's namespace.
+// DescribeNamespace returns the session's namespace. Of its IP rules, a client
+// that may not change the namespace sees only those that cover its own address.
 func (s *Session) DescribeNamespace() (*cluster.Namespace, error) {
 	n, _, err := s.ownNamespace(access.DescribeCluster)
-	return n, err
+	if err != nil || s.May(access.AlterNamespace, "") {
+		return n, err
+	}
+	shown := *n
+	shown.Access.AllowedIPs = slices.DeleteFunc(slices.Clone(n.Access.AllowedIPs), func(rule netip.Prefix) bool { return !rule.Contains(s.principal.Host) })
+	return &shown, nil
 }
 
 // Certificate returns the one that the namespace was given, or nil.

@@ -10,11 +10,14 @@ import (
 )
 
 // Identity is the same for all sessions of one rule or user in one namespace.
-type Identity struct{ namespace, name, topic string }
+type Identity struct {
+	namespace   cluster.ID
+	name, topic string
+}
 
 // Identity lets an endpoint keep state for a client across its connections.
 func (s *Session) Identity() Identity {
-	return Identity{s.principal.Namespace, s.principal.Subject(), s.principal.Topic}
+	return Identity{s.Home().ID, s.principal.Subject(), s.principal.Topic}
 }
 
 // Fetch reads committed events, and may wait for them. Rights are checked again

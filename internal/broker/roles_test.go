@@ -1,11 +1,14 @@
 package broker_test
 
 import (
+	"crypto/pbkdf2"
+	"crypto/sha256"
 	"errors"
 	"testing"
 
 	"caudal/internal/access"
 	"caudal/internal/access/oidc"
+	"caudal/internal/audit"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/cluster/clustertest"
@@ -98,6 +101,27 @@ func TestWhoAssignsWhichRoles(t *testing.T) {
 	wantFailure(t, "removing the identity", root.RemoveIdentity(ctx), nil)
 	if must(root.AssignIdentity(ctx))(t) == principal || mayStore("lake") {
 		t.Error("a new identity has the old one's rights")
+	}
+}
+
+func TestAUsersTryToHandOutMoreIsAudited(t *testing.T) {
+	ctx := t.Context()
+	b, root := openTrusting(t)
+	password := access.Password{Mechanism: cluster.ScramSHA256, Salt: []byte("salt"), Iterations: cluster.MinIterations}
+	password.Salted = must(pbkdf2.Key(sha256.New, "pencil", password.Salt, cluster.MinIterations, sha256.Size))(t)
+	wantFailure(t, "a user", root.AlterUser(ctx, broker.UserChange{User: "lead", Set: []access.Password{password}}), nil)
+	payroll := cluster.ACL{Principal: "User:boss", Host: "*", Action: cluster.ACLRead, Resource: cluster.Resource{Kind: cluster.TopicResource, Name: "payroll"}}
+	deny := payroll
+	deny.Deny = true
+	alter := cluster.ACL{Principal: "User:lead", Host: "*", Action: cluster.ACLAlter, Resource: cluster.Resource{Kind: cluster.ClusterResource, Name: cluster.ClusterName}}
+	wantFailure(t, "ACLs", errors.Join(root.CreateACLs(ctx, []cluster.ACL{payroll, deny, alter})...), nil)
+
+	lead := must(b.Door("", nil).Login(access.Credential{User: "lead", Password: "pencil"}))(t)
+	lead.CreateACLs(ctx, []cluster.ACL{payroll})
+	must(lead.DeleteACLs(ctx, []broker.ACLFilter{func(a cluster.ACL) bool { return a.Deny }}))(t)
+	wantFailure(t, "a password", lead.AlterUser(ctx, broker.UserChange{User: "boss", Set: []access.Password{password}}), access.ErrDenied)
+	if page := must(root.SearchAudit(ctx, audit.Query{Kind: audit.Refusal, Principal: "User:lead"}))(t); len(page.Entries) != 3 {
+		t.Errorf("the audit log has %+v", page.Entries)
 	}
 }
 

@@ -102,7 +102,7 @@ func (s *Session) AlterUser(ctx context.Context, change UserChange) error {
 		return ErrAlteredTwice
 	}
 	if len(put) > 0 {
-		if err := grantor.CheckPassword(change.User); err != nil {
+		if err := s.Refuse(grantor.CheckPassword(change.User)); err != nil {
 			return err
 		}
 	}

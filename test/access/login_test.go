@@ -143,6 +143,10 @@ func TestChangesReachOpenConnections(t *testing.T) {
 	byRole("without the role", false)
 	s.assign("shop", role)
 	byRole("with it again", true)
+	deny := []cluster.ACL{{Principal: "User:corp:ada", Host: "*", Action: cluster.ACLAll, Deny: true, Resource: cluster.Resource{Kind: cluster.TopicResource, Name: "*"}}}
+	s.check(s.Cluster().CreateACLs(s.ctx, "shop", deny))
+	byRole("with a deny", false)
+	s.check(s.Cluster().DeleteACLs(s.ctx, "shop", deny))
 
 	s.change("shop", func(a *cluster.Access) { a.KeysOff = true })
 	byKey("with keys off", false)
@@ -162,6 +166,8 @@ func TestChangesReachOpenConnections(t *testing.T) {
 	s.expect("the operator", s.ask(s.operator(), "GET /api/v1/namespaces/shop/rules"), "200")
 	s.change("shop", func(a *cluster.Access) { a.AllowedIPs = append(a.AllowedIPs, must(cluster.ParseIPRule(" 127.0.0.1"))) })
 	byRole("from an allowed address", true)
+	s.expect("the rules for a reader", s.ask(member, "GET /api/v1/namespaces/shop"), `"allowed_ips":["127.0.0.1"]`)
+	s.expect("the rules for the operator", s.ask(s.operator(), "GET /api/v1/namespaces/shop"), "192.0.2.0/24")
 
 	must(s.Cluster().RenewKey(s.ctx, cluster.RuleKey{Namespace: "shop", Name: "Listen"}, cluster.PrimaryKey))
 	byKey("with a renewed key", true)
@@ -191,6 +197,18 @@ func TestRolesOnLessThanANamespace(t *testing.T) {
 	} {
 		s.expect(request, s.ask(ada, request), want)
 	}
+
+	roles := func() int { return len(s.Cluster().View().Namespace(here).Access.Roles) }
+	s.check(s.Cluster().DeleteConsumerGroup(s.ctx, s.Cluster().View().Topic(here, "orders"), "Billing"))
+	s.expect("the roles without the group", roles(), "2")
+	s.check(s.Cluster().DeleteTopic(s.ctx, s.Cluster().View().Topic(here, "payroll")))
+	_, err := s.Cluster().UpdateNamespace(s.ctx, here, func(n *cluster.Namespace) error {
+		n.Access.Roles = []cluster.RoleAssignment{{Assignee: "ada", Role: cluster.DataOwner, Topic: "payroll"}}
+		return nil
+	})
+	s.expect("a role that comes after the deletion", err, cluster.ErrUnknownTopic.Error())
+	must(s.Cluster().CreateTopic(s.ctx, cluster.NewTopic{Namespace: here, Name: "payroll", Partitions: 1}, false))
+	s.expect("a successor", h.send("payroll", amqp.NewMessage(nil)), "unauthorized")
 }
 
 func TestARevokedPublisher(t *testing.T) {

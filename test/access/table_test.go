@@ -15,6 +15,7 @@ import (
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
+	endpoint "caudal/internal/endpoint/amqp"
 	"caudal/internal/endpoint/send"
 	"caudal/test/issuer"
 )
@@ -24,16 +25,20 @@ import (
 //go:embed testdata/routes.txt
 var routeTable string
 
-// classes list who may. The operator may also do all whose path names a namespace.
+// classes list who may. The clerk owns another topic than the rows name.
+// The operator may also do all whose path names a namespace.
 var classes = map[string]string{
-	"logged in":      "Send Listen Manage sender receiver owner reader contributor",
-	"describe":       "Send Listen Manage sender receiver owner",
-	"send":           "Send Manage sender owner",
-	"listen":         "Listen Manage receiver owner",
-	"manage":         "Manage owner",
-	"read schemas":   "Send Listen Manage owner reader contributor",
-	"write schemas":  "Send Manage owner contributor",
-	"manage schemas": "Manage owner contributor",
+	"logged in":         "Send Listen Manage sender receiver owner reader contributor clerk",
+	"see the namespace": "Send Listen Manage sender receiver owner clerk",
+	"use groups":        "Listen Manage receiver owner clerk",
+	"own something":     "Manage owner clerk",
+	"describe":          "Send Listen Manage sender receiver owner",
+	"send":              "Send Manage sender owner",
+	"listen":            "Listen Manage receiver owner",
+	"manage":            "Manage owner",
+	"read schemas":      "Send Listen Manage owner reader contributor clerk",
+	"write schemas":     "Send Manage owner contributor",
+	"manage schemas":    "Manage owner contributor",
 }
 
 const armNamespace = "/subscriptions/{subscription}/resourceGroups/{resourceGroup}/providers/Microsoft.EventHub/namespaces/{namespace}"
@@ -76,6 +81,9 @@ func (s *site) credentials() map[string]client {
 		s.assign(here, cluster.RoleAssignment{Assignee: subject, Role: role})
 		all[subject] = client{Credential: bearer(s.corp.Token(subject))}
 	}
+	must(s.Cluster().CreateTopic(s.ctx, cluster.NewTopic{Namespace: here, Name: "payroll", Partitions: 1}, false))
+	s.assign(here, cluster.RoleAssignment{Assignee: "clerk", Role: cluster.DataOwner, Topic: "payroll"})
+	all["clerk"] = client{Credential: bearer(s.corp.Token("clerk"))}
 	return all
 }
 
@@ -184,21 +192,27 @@ func TestEveryAMQPOperationAgainstEveryCredential(t *testing.T) {
 	s := start(t)
 	event := amqp.NewMessage(nil)
 	errorOf := func(_ any, err error) error { return err }
-	operations := []struct {
+	type operation struct {
 		class, what string
 		do          func(*hubs) error
-	}{
-		{"send", "send", func(h *hubs) error { return h.send("orders", event) }},
-		{"send", "send to a partition", func(h *hubs) error { return h.send("orders/Partitions/0", event) }},
-		{"send", "send as a publisher", func(h *hubs) error { return h.send("orders/Publishers/till", event) }},
-		{"send", "send idempotently", func(h *hubs) error {
+	}
+	operations := []operation{
+		{"send", "HUB", func(h *hubs) error { return h.send("orders", event) }},
+		{"send", "HUB/Partitions/N", func(h *hubs) error { return h.send("orders/Partitions/0", event) }},
+		{"send", "HUB/Publishers/NAME", func(h *hubs) error { return h.send("orders/Publishers/till", event) }},
+		{"send", "an idempotent sender", func(h *hubs) error {
 			return errorOf(h.NewSender(s.ctx, "orders/Partitions/0", &amqp.SenderOptions{DesiredCapabilities: []string{"com.microsoft:idempotent-producer"}}))
 		}},
-		{"listen", "receive", func(h *hubs) error {
+		{"listen", "HUB/ConsumerGroups/GROUP/Partitions/N", func(h *hubs) error {
 			return errorOf(h.NewReceiver(s.ctx, "orders/ConsumerGroups/$Default/Partitions/0", nil))
 		}},
-		{"describe", "read the hub", func(h *hubs) error { return errorOf(h.read("com.microsoft:eventhub")) }},
-		{"describe", "read a partition", func(h *hubs) error { return errorOf(h.read("com.microsoft:partition")) }},
+		{"describe", "READ com.microsoft:eventhub", func(h *hubs) error { return errorOf(h.read("com.microsoft:eventhub")) }},
+		{"describe", "READ com.microsoft:partition", func(h *hubs) error { return errorOf(h.read("com.microsoft:partition")) }},
+	}
+	for _, served := range endpoint.Operations() {
+		if !slices.ContainsFunc(operations, func(o operation) bool { return o.what == served }) {
+			t.Errorf("%s has no row", served)
+		}
 	}
 	credentials := s.credentials()
 	delete(credentials, "neighbour") // No address names a namespace.

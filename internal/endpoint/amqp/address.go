@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"caudal/internal/access"
@@ -34,25 +35,52 @@ func parseAddress(text string, reads bool) (a address, err error) {
 			return a, errNoEntity
 		}
 	}
-	below := strings.Split(a.entity.Below, "/")
-	is := func(i int, word string) bool { return strings.EqualFold(below[i], word) && below[i+1] != "" }
 	switch path := strings.ToLower(a.entity.Path()); {
 	case path == cbsNode || path == managementNode:
 		a.node = path
 	case strings.EqualFold(a.entity.Below, managementNode):
 		a.node = managementNode
-	case reads && len(below) == 4 && is(0, "ConsumerGroups") && is(2, "Partitions"):
-		a.group = below[1]
-		a.partition, err = cluster.ParsePartition(below[3])
-	case reads:
-		err = fmt.Errorf("%w: read from HUB/ConsumerGroups/GROUP/Partitions/N", errNoEntity)
-	case a.entity.Topic != "" && a.entity.Below == "":
-	case len(below) == 2 && is(0, "Partitions"):
-		a.partition, err = cluster.ParsePartition(below[1])
-	case len(below) == 2 && is(0, "Publishers"):
-		a.publisher = below[1]
 	default:
-		err = fmt.Errorf("%w: send to HUB, HUB/Partitions/N or HUB/Publishers/NAME", errNoEntity)
+		err = a.readHubPath(reads)
 	}
 	return a, err
 }
+
+// The addresses of a hub to which a client sends, and from which it reads. Capitals stand for a name.
+var (
+	sendForms = []string{"HUB", "HUB/Partitions/N", "HUB/Publishers/NAME"}
+	readForms = []string{"HUB/ConsumerGroups/GROUP/Partitions/N"}
+)
+
+func (a *address) readHubPath(reads bool) (err error) {
+	forms, verb := sendForms, "send to"
+	if reads {
+		forms, verb = readForms, "read from"
+	}
+	parts := strings.Split(a.entity.Path(), "/")
+	for _, form := range forms {
+		words := strings.Split(form, "/")
+		if !slices.EqualFunc(words, parts, fits) {
+			continue
+		}
+		for i, word := range words {
+			switch word {
+			case "GROUP":
+				a.group = parts[i]
+			case "NAME":
+				a.publisher = parts[i]
+			case "N":
+				a.partition, err = cluster.ParsePartition(parts[i])
+			}
+		}
+		return err
+	}
+	return fmt.Errorf("%w: %s %s", errNoEntity, verb, strings.Join(forms, " or "))
+}
+
+func fits(word, part string) bool {
+	return part != "" && (word == strings.ToUpper(word) || strings.EqualFold(word, part))
+}
+
+// Operations lists all that a client can ask of a hub: the addresses of links, and the requests to $management.
+func Operations() []string { return slices.Concat(sendForms, readForms, managementRequests) }

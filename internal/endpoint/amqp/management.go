@@ -3,6 +3,7 @@ package amqp
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"caudal/internal/access"
@@ -19,10 +20,12 @@ const (
 	partitionType = "com.microsoft:partition"
 )
 
+var managementRequests = []string{"READ " + hubType, "READ " + partitionType}
+
 // manage answers a READ. The SDKs are strict about each value's type.
 func (q *request) manage(ctx context.Context) (amqptype.Encoder, error) {
 	operation, kind := q.property("operation"), q.property("type")
-	if operation != "READ" || kind != hubType && kind != partitionType {
+	if !slices.Contains(managementRequests, operation+" "+kind) {
 		return nil, fmt.Errorf("%w: %s can READ %s and %s, and not %.40q %.40q", errNotAllowed, managementNode, hubType, partitionType, operation, kind)
 	}
 	auth, hub, err := q.authorize(ctx)
