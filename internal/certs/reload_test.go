@@ -46,8 +46,10 @@ func TestARenewalIsPresentedOnceBothFilesAreThere(t *testing.T) {
 		{certFile, nil, second},
 	} {
 		save(t, step.file, step.data)
-		if !presented(t, identity).Equal(step.want.Leaf) || !presented(t, identity).Equal(step.want.Leaf) {
-			t.Errorf("the wrong certificate after %d changes", len(used))
+		for range 2 { // The second handshake finds no change.
+			if !presented(t, identity).Equal(step.want.Leaf) {
+				t.Errorf("the wrong certificate after %d changes", len(used))
+			}
 		}
 	}
 	if !slices.Equal(used, []bool{false, true, false}) {

@@ -66,14 +66,15 @@ must have Manage, it covers that namespace.`,
 
 // run joins as many pages as the limit takes.
 func (s auditSearch) run(o operator) (found audit.Page, _ error) {
+	rest := s
 	found = audit.Page{Entries: []audit.Entry{}, More: true}
 	for found.More && len(found.Entries) < int(s.limit) {
-		page, err := s.page(o, min(int(s.limit)-len(found.Entries), audit.MaxLimit))
+		page, err := rest.page(o, min(int(s.limit)-len(found.Entries), audit.MaxLimit))
 		if err != nil {
 			return found, err
 		}
 		if found.Entries, found.More = append(found.Entries, page.Entries...), page.More; page.More {
-			s.until = found.Entries[len(found.Entries)-1].Time
+			rest.until = found.Entries[len(found.Entries)-1].Time
 		}
 	}
 	return found, nil

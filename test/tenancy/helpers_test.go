@@ -72,7 +72,8 @@ func (c caller) request(method, path, body string) *http.Request {
 }
 
 func (c caller) http(method, path, body string) (status int, answer string) {
-	response := must((&http.Transport{DisableKeepAlives: true}).RoundTrip(c.request(method, path, body)))
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(c.request(method, path, body))
+	check(err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

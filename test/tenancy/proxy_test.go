@@ -45,7 +45,8 @@ func (c caller) statusThrough(conn net.Conn, path string) int {
 	defer conn.Close()
 	r := c.request(http.MethodGet, path, "")
 	check(r.Write(conn))
-	response := must(http.ReadResponse(bufio.NewReader(conn), r))
+	response, err := http.ReadResponse(bufio.NewReader(conn), r)
+	check(err)
 	defer response.Body.Close()
 	return response.StatusCode
 }
