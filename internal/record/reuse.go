@@ -1,6 +1,7 @@
 package record
 
 import (
+	"context"
 	"encoding/binary"
 
 	"caudal/internal/memory"
@@ -23,4 +24,19 @@ func (b Batch) Expanded() (Batch, error) {
 	binary.BigEndian.PutUint32(plain[lengthAt:], uint32(len(plain)-leaderEpochAt))
 	plain[attributesAt+1] &^= codecMask
 	return plain, nil
+}
+
+// ExpandedWithin is Expanded, and adds the buffer's capacity to the lease. Its size shows
+// only afterwards, so where memory is short it is dropped, and made again once there is room.
+func (b Batch) ExpandedWithin(ctx context.Context, lease *memory.Lease) (Batch, error) {
+	plain, err := b.Expanded()
+	if err != nil || lease.GrowIfSpare(cap(plain)) {
+		return plain, err
+	}
+	size := cap(plain)
+	memory.Put(plain)
+	if err := lease.Grow(ctx, size); err != nil {
+		return nil, err
+	}
+	return b.Expanded()
 }

@@ -60,7 +60,7 @@ func (r *receiver) deliver(ctx context.Context, read *peer.Read) error {
 
 func (r *receiver) deliverBatch(ctx context.Context, batch record.Batch, giveUp <-chan time.Time) (err error) {
 	if batch.Codec() != record.None {
-		if batch, err = r.expand(ctx, batch); err != nil {
+		if batch, err = batch.ExpandedWithin(ctx, &r.lease); err != nil {
 			return err
 		}
 		defer r.lease.Release(cap(batch))
@@ -84,21 +84,6 @@ func (r *receiver) deliverBatch(ctx context.Context, batch record.Batch, giveUp 
 		r.delivered++
 	}
 	return nil
-}
-
-// expand adds the expanded batch to the lease. Its size shows only afterwards, so
-// where memory is short it is dropped, and made again once there is room.
-func (r *receiver) expand(ctx context.Context, batch record.Batch) (record.Batch, error) {
-	plain, err := batch.Expanded()
-	if err != nil || r.lease.GrowIfSpare(cap(plain)) {
-		return plain, err
-	}
-	size := cap(plain)
-	memory.Put(plain)
-	if err := r.lease.Grow(ctx, size); err != nil {
-		return nil, err
-	}
-	return batch.Expanded()
 }
 
 // send sends what is left of the message.
