@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"caudal/internal/cluster"
@@ -12,8 +13,14 @@ import (
 	"caudal/internal/record"
 )
 
-// growth is about the most that a batch's bytes come to while they are turned into JSON.
-const growth = 3
+const (
+	// growth is about how often a record's JSON is in memory while it is added to an answer.
+	growth = 3
+	// leaseStep spares small records a call to the budget each.
+	leaseStep = 64 << 10
+	// recordFields and headerFields are more than JSON puts around a record and a header.
+	recordFields, headerFields = 512, 32
+)
 
 var errFull = errors.New("the answer is full")
 
@@ -39,7 +46,11 @@ type answer struct {
 	room   int
 	strict int64
 
-	body      bytes.Buffer
+	body bytes.Buffer
+	// covered is the part of the lease that is for the body.
+	covered int
+	// taken is the size of the records as they were written, which JSON's blanks can make far larger than the body.
+	taken     int
 	records   int
 	delivered map[*cluster.Topic]*traffic
 }
@@ -47,11 +58,13 @@ type answer struct {
 type traffic struct{ events, bytes int64 }
 
 func (a *answer) reset() {
-	a.body, a.records, a.delivered = bytes.Buffer{}, 0, map[*cluster.Topic]*traffic{}
+	a.body, a.covered, a.taken, a.records, a.delivered = bytes.Buffer{}, 0, 0, 0, map[*cluster.Topic]*traffic{}
 	a.lease.Shrink(0)
 }
 
+// close gives back the memory that only making the body took.
 func (a *answer) close() []byte {
+	a.lease.Shrink(a.body.Cap())
 	if a.records == 0 {
 		return []byte("[]")
 	}
@@ -60,7 +73,7 @@ func (a *answer) close() []byte {
 
 // take adds a read's records, and notes in the cursor how far it has come, also beside an error.
 func (a *answer) take(in *instance, read *peer.Read, k *cursor) error {
-	if err := a.lease.Grow(in.ctx, growth*read.Events.Len()); err != nil {
+	if err := a.lease.Grow(in.ctx, memory.Capacity(read.Events.Len())); err != nil {
 		return err
 	}
 	data := memory.Get(read.Events.Len())
@@ -76,27 +89,70 @@ func (a *answer) take(in *instance, read *peer.Read, k *cursor) error {
 	a.delivered[t] = counted
 	at, sieve := place{Topic: t.Name, Partition: k.Partition}, read.Sieve()
 	for batch, err := range record.Split(data) {
+		if err == nil {
+			err = batch.Verify() // Unlike a Kafka client, this one cannot.
+		}
 		if err != nil {
-			return err
+			return fmt.Errorf("read partition %d of %s: %w", at.Partition, at.Topic, err)
 		}
 		if sieve.Passes(batch) {
-			for r, err := range batch.Records() {
-				if err != nil {
-					return err
-				}
-				if at.Offset = r.Offset; r.Offset < k.Next {
-					continue
-				}
-				if err := a.add(in.Format, at, &r); err != nil {
-					return err
-				}
-				k.Ahead = r.Offset + 1 - k.Next
-				counted.events, counted.bytes = counted.events+1, counted.bytes+int64(len(r.Key)+len(r.Value))
+			before := a.records
+			err := a.addBatch(in, at, batch, k)
+			events := int64(a.records - before)
+			counted.events += events
+			counted.bytes += int64(len(batch)) * events / int64(max(batch.Count(), 1))
+			if err != nil {
+				return err
 			}
 		}
 		k.Ahead = max(k.Ahead, batch.NextOffset()-k.Next)
 	}
 	return nil
+}
+
+func (a *answer) addBatch(in *instance, at place, batch record.Batch, k *cursor) (err error) {
+	if batch.Codec() != record.None {
+		if batch, err = batch.ExpandedWithin(in.ctx, &a.lease); err != nil {
+			return err
+		}
+		defer a.lease.Release(cap(batch))
+		defer memory.Put(batch)
+	}
+	for r, err := range batch.Records() {
+		if err != nil {
+			return err
+		}
+		if at.Offset = r.Offset; r.Offset < k.Next {
+			continue
+		}
+		if err := a.makeRoom(in, &r); err != nil {
+			return err
+		}
+		if err := a.add(in.Format, at, &r); err != nil {
+			return err
+		}
+		k.Ahead = r.Offset + 1 - k.Next
+	}
+	return nil
+}
+
+// makeRoom leases what adding a record can take, which the size of a compressed read does not tell.
+func (a *answer) makeRoom(in *instance, r *record.Record) error {
+	size := len(r.Key) + len(r.Value)
+	encoded := recordFields + in.Format.widening()*size
+	for _, h := range r.Headers {
+		size += len(h.Key) + len(h.Value)
+		encoded += headerFields + textFormat.widening()*len(h.Key) + binaryFormat.widening()*len(h.Value)
+	}
+	if a.taken += size; a.records > 0 && a.taken > a.room {
+		return errFull
+	}
+	lacking := growth*(a.body.Len()+encoded) - a.covered
+	if lacking <= 0 {
+		return nil
+	}
+	a.covered += lacking + leaseStep
+	return a.lease.Grow(in.ctx, lacking+leaseStep)
 }
 
 func (a *answer) add(f format, at place, r *record.Record) error {

@@ -21,6 +21,8 @@ func TestOneNode(t *testing.T) {
 		"bad consumers": refusesBadConsumers, "seek": seeksAndCommits, "bounds": boundsAnswers, "invalid": namesInvalidRecords,
 		"transactions": leavesOutAborted, "pattern": followsAPattern, "origins": refusesOtherOrigins,
 		"two pollers": givesEachRecordToOnePoll, "sharing": sharesAGroupWithKafka, "long poll": wakesALongPoll,
+		"large record": servesARecordThatNeedsAWholeAnswer, "large batch": servesABatchThatNeedsAWholeRead,
+		"out of range": resetsBesideABusyPartition, "first position": commitsWhereItBegins,
 	} {
 		t.Run(name, func(t *testing.T) { t.Parallel(); test(client{t, n, "json"}) })
 	}

@@ -33,13 +33,7 @@ func TestAConsumerOutlivesItsNodeAndSkipsNothing(t *testing.T) {
 	}
 
 	at(1).want(200, "POST /topics/orders", numbers(3, 1))
-	routes := http.NewServeMux()
-	for pattern, handler := range cluster.Nodes[0].Routes() {
-		routes.Handle(pattern, handler)
-	}
-	last := at(0).request("GET", consumer+"/records?timeout=10000", "")
-	last.RemoteAddr = "127.0.0.1:1"
-	routes.ServeHTTP(&dying{kill: cluster.Nodes[0].Kill}, last)
+	at(0).serve(&dying{kill: cluster.Nodes[0].Kill}, at(0).request("GET", consumer+"/records?timeout=10000", ""))
 	cluster.Await(func() error {
 		if status, answer := at(1).do(at(1).request("GET", consumer+"/subscription", "")); status != http.StatusOK {
 			return errors.New(answer)

@@ -55,8 +55,8 @@ type cursor struct {
 	Committed bool `json:"committed,omitempty"`
 }
 
-func (a cursor) compare(b cursor) int {
-	return cmp.Or(bytes.Compare(a.Topic[:], b.Topic[:]), cmp.Compare(a.Partition, b.Partition))
+func (k cursor) compare(other cursor) int {
+	return cmp.Or(bytes.Compare(k.Topic[:], other.Topic[:]), cmp.Compare(k.Partition, other.Partition))
 }
 
 func (k *cursor) moveTo(offset record.Offset) {

@@ -72,6 +72,14 @@ func (f format) fromBytes(data []byte) (field any, ok bool) {
 	return json.RawMessage(data), utf8.Valid(data) && json.Valid(data)
 }
 
+// widening is the most that one byte comes to in a field, rounded up.
+func (f format) widening() int {
+	if f == textFormat {
+		return len(`\u0000`)
+	}
+	return 2
+}
+
 func newEncoder(out *bytes.Buffer) *json.Encoder {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)

@@ -50,6 +50,16 @@ func (c client) do(r *http.Request) (int, string) {
 	return response.StatusCode, strings.TrimSpace(string(must(io.ReadAll(response.Body))))
 }
 
+// serve is do without a network, for a test that plays the connection.
+func (c client) serve(w http.ResponseWriter, r *http.Request) {
+	routes := http.NewServeMux()
+	for pattern, handler := range c.node.Routes() {
+		routes.Handle(pattern, handler)
+	}
+	r.RemoteAddr = "127.0.0.1:1"
+	routes.ServeHTTP(w, r)
+}
+
 // want makes a call, such as "POST /topics/a", whose answer must have the status and hold each of the texts.
 func (c client) want(status int, call, body string, texts ...string) string {
 	c.t.Helper()

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"caudal/internal/access"
 	"caudal/internal/coordinator/group"
 )
 
@@ -52,8 +53,7 @@ func (s consumerSettings) consumer(groupName string) (consumer, error) {
 }
 
 func (c *call) createConsumer() error {
-	in, err := c.locate("")
-	if err != nil {
+	if err := c.session.Authorize(access.UseGroup, c.r.PathValue("group")); err != nil {
 		return err
 	}
 	settings := consumerSettings{
@@ -63,7 +63,8 @@ func (c *call) createConsumer() error {
 	if err := c.decode(&settings); err != nil {
 		return err
 	}
-	if in, err = c.locate(settings.Name); err != nil {
+	in, err := c.locate(settings.Name)
+	if err != nil {
 		return err
 	}
 	if in.consumer, err = settings.consumer(in.group); err != nil {

@@ -1,12 +1,14 @@
 package bridge
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
+	"caudal/internal/partition"
 	"caudal/internal/peer"
 	"caudal/internal/record"
 )
@@ -161,6 +163,7 @@ func (c *call) seekTo(edge string) error {
 	}))
 }
 
+// moveToEdge moves those that it can, also beside an error.
 func (in *instance) moveToEdge(cursors []*cursor, edge string) error {
 	if len(cursors) == 0 {
 		return nil
@@ -174,19 +177,26 @@ func (in *instance) moveToEdge(cursors []*cursor, edge string) error {
 		queries[i] = peer.Query{Topic: broker.TopicRef{ID: k.Topic}, Partition: k.Partition, Epoch: record.NoEpoch, Ask: peer.AskEnd}
 	}
 	in.session.Lookup(in.ctx, queries)
+	var failed error
 	for i, q := range queries {
 		switch {
 		case q.Err != nil:
-			return q.Err
+			failed = cmp.Or(failed, q.Err)
 		case edge == resetEarliest:
 			cursors[i].moveTo(q.Status.Start)
-		case in.ReadCommitted:
-			cursors[i].moveTo(q.Status.Stable)
 		default:
-			cursors[i].moveTo(q.Status.End)
+			cursors[i].moveTo(in.endOf(q.Status))
 		}
 	}
-	return nil
+	return failed
+}
+
+// endOf is how far the consumer may read.
+func (in *instance) endOf(status partition.Status) record.Offset {
+	if in.ReadCommitted {
+		return status.Stable
+	}
+	return status.End
 }
 
 func (in *instance) topicName(k *cursor) string {
@@ -222,5 +232,9 @@ func (in *instance) findPositions() error {
 			fresh[i].Next, fresh[i].Committed = o.Offset, true
 		}
 	}
-	return in.moveToEdge(unset, in.Reset)
+	if err := in.moveToEdge(unset, in.Reset); err != nil && !isLeaderless(err) {
+		return err
+	}
+	// If it lost the partitions before its next poll, "latest" would be found anew, past all that came between.
+	return in.autoCommit()
 }

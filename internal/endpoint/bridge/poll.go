@@ -12,10 +12,6 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
-	"caudal/internal/partition"
-	"caudal/internal/peer"
-	"caudal/internal/record"
-	"caudal/internal/replica"
 )
 
 const (
@@ -130,70 +126,6 @@ func (in *instance) dropDeletedTopics() (err error) {
 		return false
 	})
 	return err
-}
-
-func (in *instance) fetch(out *answer, wait time.Duration) error {
-	f := &peer.Fetch{MaxBytes: out.room, MinBytes: max(in.MinBytes, 1), Wait: wait, Uncommitted: !in.ReadCommitted, Lease: &out.lease}
-	var cursors []int
-	for i := range in.Cursors {
-		at := (in.Turn + i) % len(in.Cursors)
-		if k := &in.Cursors[at]; k.Next != unknown {
-			cursors = append(cursors, at)
-			f.Reads = append(f.Reads, peer.Read{
-				Topic: broker.TopicRef{ID: k.Topic}, Partition: k.Partition,
-				Want: peer.Want{Offset: k.Next, MaxBytes: max(out.room, 1), Epoch: record.NoEpoch, LastEpoch: record.NoEpoch},
-			})
-		}
-	}
-	if cursors == nil {
-		return in.pause(wait)
-	}
-	in.session.Read(in.ctx, f)
-
-	var lost []*cursor
-	var trouble error
-	for i := range f.Reads {
-		read, k := &f.Reads[i], &in.Cursors[cursors[i]]
-		if errors.Is(read.Err, partition.ErrOutOfRange) {
-			lost = append(lost, k)
-			continue
-		}
-		err := read.Err
-		if err == nil && read.Events.Len() > 0 {
-			in.Turn = cursors[i] + 1
-			err = out.take(in, read, k)
-		}
-		if err == nil || errors.Is(err, replica.ErrNotLeader) { // A partition without a leader does not hold up the others.
-			trouble = errors.Join(trouble, err)
-			continue
-		}
-		// The next poll begins here, so what stopped this one is reported once the records before it have left.
-		if !errors.Is(err, errFull) {
-			in.Turn = cursors[i]
-		}
-		if out.records == 0 {
-			in.endSending(true)
-			return err
-		}
-		break
-	}
-	if in.Sending = out.records > 0; in.Sending {
-		return nil
-	}
-	in.endSending(true) // past markers and aborted records
-	if trouble != nil {
-		return in.pause(wait)
-	}
-	return in.moveToEdge(lost, in.Reset)
-}
-
-func (in *instance) pause(wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-in.ctx.Done():
-		return in.ctx.Err()
-	}
 }
 
 // sendRecords follows a poll that has stored its reach as Sending. Only when the answer
