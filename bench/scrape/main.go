@@ -38,7 +38,7 @@ func main() {
 	scrapes := pflag.Int("scrapes", 20, "how often to scrape")
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, max(*topics, 1), max(*scrapes, 1))
+	err := run(ctx, max(*topics, 1), max(*scrapes, 2))
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "scrape:", err)
 		os.Exit(1)
@@ -69,17 +69,25 @@ func run(ctx context.Context, topics, scrapes int) (err error) {
 	}
 	var page []byte
 	var times []time.Duration
+	var used []float64
 	for range scrapes {
 		began := time.Now()
 		if page, err = scrape(ctx, server, info.OperatorConnectionString); err != nil {
 			return err
 		}
 		times = append(times, time.Since(began).Round(time.Millisecond))
+		var seconds float64
+		_, rest, _ := bytes.Cut(page, []byte("\nprocess_cpu_seconds_total "))
+		if _, err := fmt.Fscan(bytes.NewReader(rest), &seconds); err != nil {
+			return fmt.Errorf("read the node's processor time: %w", err)
+		}
+		used = append(used, seconds)
 	}
 	first := times[0]
 	slices.Sort(times)
 	fmt.Printf("%d partitions, %d lines, %.1f MB: the first scrape took %v, the median %v, the slowest %v.\n",
 		topics*partitionsEach, bytes.Count(page, []byte("\n")), float64(len(page))/1e6, first, times[len(times)/2], slices.Max(times))
+	fmt.Printf("From one scrape to the next, the node used %.0f ms of processor time.\n", 1000*(used[scrapes-1]-used[0])/float64(scrapes-1))
 	for _, name := range []string{"kafka_topic_partition_current_offset", "kafka_consumergroup_lag", "caudal_consumer_lag_seconds"} {
 		if found := bytes.Count(page, []byte("\n"+name+"{")); found != topics*partitionsEach {
 			return fmt.Errorf("the last scrape has %d series of %s", found, name)

@@ -18,6 +18,6 @@ func (n *Node) openMetrics() error {
 		recorder.Close()
 		return nil
 	})
-	n.mount(web.Routes{metrics.Pattern: metrics.New(metrics.Options{Gate: n.gate, Monitor: n.monitor, Version: Version(), Logger: c.Logger})})
+	n.mount(web.Routes{metrics.Pattern: metrics.New(metrics.Options{Gate: n.gate, Monitor: n.monitor, Budget: n.budget, Version: Version(), Logger: c.Logger})})
 	return nil
 }

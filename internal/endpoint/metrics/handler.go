@@ -11,28 +11,34 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/endpoint/web"
+	"caudal/internal/memory"
 	"caudal/internal/service/monitor"
 )
 
 // Pattern is the route that a Handler serves.
 const Pattern = "GET /metrics"
 
-// maxGatherings bounds the processor time that scrapes take. Further ones wait.
-const maxGatherings = 2
+const (
+	// maxGatherings bounds the processor time that scrapes take. Further ones wait.
+	maxGatherings = 2
+	smallPage     = 2 << 20
+)
 
 // Options are what New needs.
 type Options struct {
 	Gate    *web.Gate
 	Monitor *monitor.Service
+	Budget  *memory.Budget
 	Version string
 	Logger  *slog.Logger
 }
@@ -40,6 +46,7 @@ type Options struct {
 // Handler serves Pattern.
 type Handler struct {
 	Options
+	http.Handler
 	syncSeconds prometheus.Histogram
 	gatherings  chan struct{}
 }
@@ -47,6 +54,8 @@ type Handler struct {
 // New starts to time the node's syncs.
 func New(o Options) *Handler {
 	h := &Handler{Options: o, gatherings: make(chan struct{}, maxGatherings)}
+	compressing, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed)) // It fails only for an unknown level.
+	h.Handler = compressing(http.HandlerFunc(h.serve))
 	h.syncSeconds = prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: "caudal_sync_duration_seconds", Buckets: broker.LatencyBuckets, Help: "Time of each write and sync that appends wait for.",
 	})
@@ -54,8 +63,10 @@ func New(o Options) *Handler {
 	return h
 }
 
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	families, err := h.gather(r)
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request) {
+	lease := h.Budget.Lease()
+	defer lease.Shrink(0)
+	p, err := h.gather(r, &lease)
 	if err != nil {
 		status, _ := web.Classify(w.Header(), err)
 		if status == http.StatusInternalServerError {
@@ -67,11 +78,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	gathered := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return families, nil })
-	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+	p.drainTo(w)
 }
 
-func (h *Handler) gather(r *http.Request) ([]*dto.MetricFamily, error) {
+// gather leases the page's memory, since its client may be slow to take it.
+func (h *Handler) gather(r *http.Request, lease *memory.Lease) (*page, error) {
 	var scope monitor.Scope
 	session, _, err := h.Gate.Either(r)
 	if session != nil && err == nil {
@@ -86,21 +98,37 @@ func (h *Handler) gather(r *http.Request) ([]*dto.MetricFamily, error) {
 	case <-r.Context().Done():
 		return nil, r.Context().Err()
 	}
-	var p page
+	p := &page{}
 	switch reach := r.URL.Query().Get("scope"); reach {
 	case "", "node":
-		p.add(h.Monitor.Snapshot(r.Context(), scope), nil)
-		more, err := h.instruments(scope).Gather()
-		return append(p.families, more...), err
+		p.add(h.Monitor.Snapshot(r.Context(), scope), unlabelled)
+		if err := p.addGathered(h.instruments(scope)); err != nil {
+			return nil, err
+		}
 	case "cluster":
 		parts, _ := h.Monitor.Snapshots(r.Context(), scope)
 		for _, part := range parts {
-			p.add(part, labels{}.with("node", fmt.Sprint(part.Node)))
+			p.add(part, unlabelled.with("node", fmt.Sprint(part.Node)))
 		}
-		return p.families, nil
 	default:
 		return nil, fmt.Errorf("%w: the scope must be node or cluster, not %.40q", cluster.ErrInvalid, reach)
 	}
+	// A small page does not queue for memory: a node that has none left is one to look at.
+	return p, lease.Grow(r.Context(), max(p.size()-smallPage, 0))
+}
+
+func (p *page) addGathered(from prometheus.Gatherer) error {
+	families, err := from.Gather()
+	if err != nil {
+		return err
+	}
+	rest := p.begin()
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(rest, family); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // instruments are the histograms and, for the operator, the figures of the process.

@@ -22,8 +22,8 @@ func (p *page) add(s *monitor.Snapshot, node labels) {
 		p.addMembers(s)
 	}
 	for _, n := range s.Namespaces {
-		in := labels{}.with("namespace", n.Name)
-		p.addTraffic(n.Traffic, slices.Concat(in, node))
+		in := unlabelled.with("namespace", n.Name)
+		p.addTraffic(n.Traffic, in+node)
 		if s.Speaks && n.Limit != nil {
 			p.addUnits(n, in)
 		}
@@ -48,7 +48,7 @@ func (p *page) add(s *monitor.Snapshot, node labels) {
 func (p *page) addMembers(s *monitor.Snapshot) {
 	up := 0
 	for _, m := range s.Members {
-		id := labels{}.with("id", fmt.Sprint(m.ID))
+		id := unlabelled.with("id", fmt.Sprint(m.ID))
 		if up += oneIf(m.Up); s.Own != nil {
 			set(p, nodeUp, id, oneIf(m.Up))
 		}
@@ -59,7 +59,7 @@ func (p *page) addMembers(s *monitor.Snapshot) {
 			}
 		}
 	}
-	set(p, brokers, nil, up)
+	set(p, brokers, unlabelled, up)
 }
 
 func (p *page) addTraffic(t broker.Traffic, in labels) {
@@ -106,11 +106,12 @@ func (p *page) addTopic(t monitor.TopicFigures, topic, node labels, speaks bool)
 		set(p, inSync, l, f.InSync)
 		set(p, underReplicated, l, oneIf(f.UnderReplicated))
 	}
-	set(p, topicBytes, slices.Concat(topic, node), bytes)
+	set(p, topicBytes, topic+node, bytes)
 }
 
 func (p *page) addGroup(g monitor.GroupFigures) {
-	group, isKafka := labels{}.with("consumergroup", legible(g.Name)).with("namespace", g.Namespace), g.Protocol == monitor.Kafka
+	group, isKafka := unlabelled.with("consumergroup", legible(g.Name)).with("namespace", g.Namespace), g.Protocol == monitor.Kafka
+	protocol := unlabelled.with("protocol", g.Protocol)
 	for _, lag := range g.Lags {
 		l := group.with("topic", lag.Topic).withPartition(lag.Partition)
 		if isKafka {
@@ -119,7 +120,7 @@ func (p *page) addGroup(g monitor.GroupFigures) {
 		if isKafka && lag.Events >= 0 {
 			set(p, groupLag, l, lag.Events)
 		}
-		if l = l.with("protocol", g.Protocol); lag.Events >= 0 {
+		if l += protocol; lag.Events >= 0 {
 			set(p, lagEvents, l, lag.Events)
 		}
 		if lag.Seconds >= 0 {
