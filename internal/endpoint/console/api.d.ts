@@ -56,7 +56,8 @@ declare namespace Api {
     connections: number; limit?: Limit; missing_nodes: number[];
   }
   interface LagPoint { time: string; events: Int; seconds: number }
-  interface GroupLag extends LagPoint { group: string; protocol: "kafka" | "amqp"; topic?: string; history: LagPoint[] }
+  interface GroupLag extends LagPoint { group: string; protocol: "kafka" | "amqp"; topic?: string; topics: TopicLag[]; history: LagPoint[] }
+  interface TopicLag { topic: string; events: Int; seconds: number }
   interface Lags { groups: GroupLag[]; missing_nodes: number[] }
   interface Alert { name: string; severity: "warning" | "critical"; summary: string; namespace?: string; topic?: string; group?: string }
 

@@ -112,6 +112,9 @@ func lagCoversEveryReader(x *tenant) {
 	x.check(x.scrape(x.key).match(map[string]float64{"caudal_consumer_lag_messages protocol=amqp": 3}))
 	lags := api[monitor.Lags](x, "/metrics/lag").Groups
 	if len(lags) != 3 || lags[0].Topic != "orders" || lags[0].Events != 3 || lags[1].Group != "idle" || lags[1].Events != 6 || len(lags[1].History) != 1 {
-		x.Errorf("the lags are %+v", lags)
+		x.Fatalf("the lags are %+v", lags)
+	}
+	if topics := lags[1].Topics; len(topics) != 1 || topics[0].Topic != "orders" || topics[0].Events != 6 {
+		x.Errorf("the idle group's topics are %+v", topics)
 	}
 }

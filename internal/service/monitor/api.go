@@ -72,8 +72,17 @@ type GroupLag struct {
 	// Topic is set for AMQP only, where a group belongs to one hub.
 	Topic string `json:"topic,omitempty"`
 	LagPoint
+	// Topics are those in which the group has a position, in order of name.
+	Topics []TopicLag `json:"topics"`
 	// History is oldest first. A node records it for an hour after it was last asked, and keeps that much.
 	History []LagPoint `json:"history"`
+}
+
+// TopicLag is one topic's part of a group's lag.
+type TopicLag struct {
+	Topic   string  `json:"topic"`
+	Events  int64   `json:"events"`
+	Seconds float64 `json:"seconds"`
 }
 
 // Lags are the groups of a namespace, in order of name.

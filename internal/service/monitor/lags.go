@@ -30,15 +30,31 @@ type watch struct {
 
 type groupKey struct{ namespace, group, protocol, topic string }
 
+func (g GroupFigures) key() groupKey {
+	key := groupKey{namespace: g.Namespace, group: g.Name, protocol: g.Protocol}
+	if g.Protocol == AMQP {
+		key.topic = g.Lags[0].Topic
+	}
+	return key
+}
+
+// byTopic joins the nodes' parts of each group, and keeps its topics apart.
+func byTopic(parts []*Snapshot) map[groupKey][]PartitionLag {
+	all := map[groupKey][]PartitionLag{}
+	for _, part := range parts {
+		for _, g := range part.Groups {
+			all[g.key()] = ByTopic(append(all[g.key()], g.Lags...))
+		}
+	}
+	return all
+}
+
 // totals joins the nodes' parts of each group.
 func totals(parts []*Snapshot, now time.Time) map[groupKey]LagPoint {
 	all := map[groupKey]LagPoint{}
 	for _, part := range parts {
 		for _, g := range part.Groups {
-			key := groupKey{namespace: g.Namespace, group: g.Name, protocol: g.Protocol}
-			if g.Protocol == AMQP {
-				key.topic = g.Lags[0].Topic
-			}
+			key := g.key()
 			sum := all[key]
 			for _, lag := range g.Lags {
 				sum.Events, sum.Seconds = sum.Events+lag.Events, max(sum.Seconds, lag.Seconds)
@@ -54,6 +70,7 @@ func totals(parts []*Snapshot, now time.Time) map[groupKey]LagPoint {
 func (s *Service) Lags(ctx context.Context, n *cluster.Namespace, group string) Lags {
 	parts, missing := s.Snapshots(ctx, Scope{Namespace: n.Name, Brief: true})
 	present, lags := totals(parts, time.Now()), Lags{Groups: []GroupLag{}, MissingNodes: missing}
+	topics := byTopic(parts)
 	s.lags.mu.Lock()
 	defer s.lags.mu.Unlock()
 	w := s.lags.watched[n.ID]
@@ -68,9 +85,14 @@ func (s *Service) Lags(ctx context.Context, n *cluster.Namespace, group string) 
 	}
 	w.asked = time.Now()
 	for key, point := range present {
-		if group == "" || group == key.group {
-			lags.Groups = append(lags.Groups, GroupLag{key.group, key.protocol, key.topic, point, append([]LagPoint{}, w.points[key]...)})
+		if group != "" && group != key.group {
+			continue
 		}
+		g := GroupLag{Group: key.group, Protocol: key.protocol, Topic: key.topic, LagPoint: point, Topics: []TopicLag{}, History: append([]LagPoint{}, w.points[key]...)}
+		for _, lag := range topics[key] {
+			g.Topics = append(g.Topics, TopicLag{lag.Topic, lag.Events, lag.Seconds})
+		}
+		lags.Groups = append(lags.Groups, g)
 	}
 	slices.SortFunc(lags.Groups, func(a, b GroupLag) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic))

@@ -167,6 +167,9 @@ flow("a schema is registered, and its events are decoded and searched", async (p
 
 flow("a group shows its members and lag, and an idle one is reset and deleted", async (page) => {
   await visit(page, "default/groups");
+  await page.getByRole("region", { name: "Kafka groups" }).getByRole("link", { name: "watched" }).click();
+  await page.getByRole("link", { name: "Consumer groups" }).click();
+  await page.getByRole("region", { name: "Kafka groups" }).getByRole("cell", { name: "2", exact: true }).waitFor();
   await page.getByRole("link", { name: `active${markup}` }).click();
   await sees(page.getByRole("region", { name: "Members" }), markup);
   await page.getByRole("button", { name: "Reset offsets" }).click({ force: true });

@@ -45,7 +45,9 @@ export function chart(title, source, pointsOf, drawing) {
       reading !== undefined && h("span", { class: "muted" }, clock(all[at].time)),
       drawing.lines.map(([label, value], i) => h("span", { class: `key line-${i}` }, label, " ", h("b", {}, drawing.format(Number(value(all[at])))))),
     ]);
-    if (all.length > 1) update(plot, figure(all, places, drawing, reading === undefined ? undefined : places[at]));
+    const calm = drawing.alarming && all.length > 1 && all.every((point) => drawing.lines.every(([, value]) => !value(point)));
+    if (calm) update(plot, h("p", { class: "calm muted" }, "None recorded"));
+    else if (all.length > 1) update(plot, figure(all, places, drawing, reading === undefined ? undefined : places[at]));
     else update(plot, source.content(() => empty("No history yet", "The chart begins with the second reading.")));
   }
   source.watch(draw);

@@ -30,6 +30,9 @@ export function figures(title, value, format = count, { minor = false } = {}) {
   return { title, cell, order: (row) => value(row) ?? -1, numeric: true, minor };
 }
 
+/** Is a column in which 0 is a name like any other, and is not dimmed. @type {Column<{partition: number}>} */
+export const partitionColumn = { title: "Partition", cell: (row) => row.partition, order: (row) => row.partition, numeric: true };
+
 /**
  * @template Row
  * @param {Column<Row>[]} columns @param {Row[]} rows

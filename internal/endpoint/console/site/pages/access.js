@@ -72,7 +72,7 @@ function waysIn(namespace) {
   return h("div", { class: "padded" }, facts([
     ["Keys", namespace.keys_off ? "Refused" : "Accepted"],
     ["Addresses", namespace.deny_by_default && namespace.allowed_ips.length > 0 ? namespace.allowed_ips.join(", ") : "Any"],
-    ["Its own hosts", namespace.hosts.join(", ") || muted("None")],
-    ["Its own identity", namespace.principal ? h("code", {}, namespace.principal) : muted("None")],
+    ["Host names", namespace.hosts.join(", ") || muted("None")],
+    ["Managed identity", namespace.principal ? h("code", {}, namespace.principal) : muted("None")],
   ]));
 }

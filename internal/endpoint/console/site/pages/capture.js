@@ -34,7 +34,7 @@ export function capture(view) {
         { title: "Encoding", minor: true, cell: ({ report }) => report?.encoding },
         { title: "Last file", minor: true, cell: ({ report }) => lastFile(report) },
         figures("Backlog", ({ report }) => report?.backlog_events, count),
-        figures("Its size", ({ report }) => report?.backlog_bytes, bytes, { minor: true }),
+        figures("Backlog size", ({ report }) => report?.backlog_bytes, bytes, { minor: true }),
       ],
     })),
   ];

@@ -55,7 +55,7 @@ function steps(view, { node, endpoint, topics, rules }) {
 /** @param {string} about @param {string} code @param {string} what */
 function block(about, code, what) {
   return h("div", {}, h("div", { class: "labelled" }, h("span", { class: "muted" }, about), copyButton(code, what)),
-    h("pre", { class: "code", tabindex: 0, "aria-label": what }, code));
+    h("pre", { class: "code snippet", tabindex: 0, "aria-label": what }, code));
 }
 
 /** Shows a key only once it is asked for. @param {import("../lib/view.js").View} view @param {Api.Node} node @param {string} endpoint @param {Api.Rule[]} rules */

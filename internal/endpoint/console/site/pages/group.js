@@ -3,7 +3,7 @@ import { chart } from "../lib/chart.js";
 import { askToDestroy } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { count, duration, none, offset, plural, rough } from "../lib/format.js";
-import { figures, table } from "../lib/table.js";
+import { figures, partitionColumn, table } from "../lib/table.js";
 import { button, card, empty, heading, link, muted, name, notice, tiles } from "../lib/widgets.js";
 import { askToReset } from "../parts/reset.js";
 import { stateBadge } from "./groups.js";
@@ -71,7 +71,7 @@ function partitions(view, report) {
     none: () => empty("No offsets", "The group has committed nothing in a topic that this credential may see."),
     columns: [
       { title: "Topic", cell: (p) => link(view.href("topics", p.topic), p.topic), order: (p) => p.topic },
-      figures("Partition", (p) => p.partition),
+      partitionColumn,
       { title: "Reader", minor: true, cell: (p) => (p.member ? h("span", { title: p.member }, name(clientOf(p) || p.member)) : muted(none)) },
       figures("Committed", (p) => p.committed, offset, { minor: true }),
       figures("End", (p) => p.end_offset, offset, { minor: true }),

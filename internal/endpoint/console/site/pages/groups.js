@@ -1,8 +1,11 @@
 import { sparkline } from "../lib/chart.js";
+import { h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { figures, table } from "../lib/table.js";
 import { badge, card, empty, heading, link, muted } from "../lib/widgets.js";
 import { missingNodes } from "../parts/traffic.js";
+
+const maxTopics = 3;
 
 /** @param {import("../lib/view.js").View} view @param {string} group @param {string} [hub] is for an Event Hubs consumer group */
 export const groupHref = (view, group, hub) => view.href("groups", group) + (hub ? `?hub=${encodeURIComponent(hub)}` : "");
@@ -23,6 +26,12 @@ export const lagColumns = (lagOf) => [
   figures("Behind by", (row) => lagOf(row)?.seconds, duration),
 ];
 
+/** @param {import("../lib/view.js").View} view @param {Api.TopicLag[]} topics */
+function topicsRead(view, topics) {
+  const links = topics.slice(0, maxTopics).flatMap(({ topic }, i) => [i > 0 && ", ", h("a", { href: view.href("topics", topic), class: "wraps" }, topic)]);
+  return [links, topics.length > maxTopics && muted(` and ${count(topics.length - maxTopics)} more`)];
+}
+
 /** @param {import("../lib/view.js").View} view */
 export function groups(view) {
   const kafka = view.source(async () => /** @type {Api.GroupSummary[]} */ ((await view.api.get("/groups")).groups));
@@ -40,6 +49,7 @@ export function groups(view) {
       columns: [
         { title: "Group", cell: (group) => link(view.href("groups", group.name), group.name), order: (group) => group.name },
         { title: "State", cell: stateBadge, order: (group) => group.state, minor: true },
+        { title: "Topics", minor: true, cell: (group) => topicsRead(view, byName.get(group.name)?.topics ?? []) },
         figures("Members", (group) => group.member_count, count, { minor: true }),
         ...lagColumns((/** @type {Api.GroupSummary} */ group) => byName.get(group.name)),
       ],

@@ -1,6 +1,6 @@
 import { h } from "../lib/dom.js";
 import { bytes, count, none, plural } from "../lib/format.js";
-import { figures, grid } from "../lib/table.js";
+import { figures, grid, partitionColumn } from "../lib/table.js";
 import { badge, card, facts, heading, muted, name, notice, tiles } from "../lib/widgets.js";
 import { alertBadge, alertList } from "../parts/alerts.js";
 import { missingNodes, trafficCharts } from "../parts/traffic.js";
@@ -65,7 +65,7 @@ function attention({ attention }) {
   const shown = attention.slice(0, 10);
   return shown.length > 0 && card("Partitions that need attention", grid([
     { title: "Topic", cell: (p) => name(p.namespace ? `${p.namespace}/${p.topic}` : p.topic) },
-    figures("Partition", (p) => p.partition),
+    partitionColumn,
     { title: "Leader", cell: (p) => (p.leader < 0 ? badge("none", "critical") : p.leader) },
     { title: "Copies", cell: copies },
   ], shown), attention.length > shown.length && muted(`The first ${shown.length}`));

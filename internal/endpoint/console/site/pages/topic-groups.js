@@ -1,9 +1,9 @@
 import { path } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { moment } from "../lib/format.js";
-import { table } from "../lib/table.js";
-import { button, card, field, input, link, name, notice } from "../lib/widgets.js";
+import { count, duration, moment } from "../lib/format.js";
+import { figures, table } from "../lib/table.js";
+import { button, card, empty, field, input, link, name } from "../lib/widgets.js";
 import { groupHref, lagColumns } from "./groups.js";
 
 /** @param {import("./topic.js").TopicPage} page */
@@ -27,6 +27,7 @@ export function consumerGroupsTab({ view, api }) {
   });
 
   return [
+    !view.denied.read_metrics && kafkaGroups(view, lags, hub),
     card("Event Hubs consumer groups", table(groups, {
       also: [lags],
       none: () => null,
@@ -40,6 +41,20 @@ export function consumerGroupsTab({ view, api }) {
         },
       ],
     }), button("Create a group", askToCreate, { kind: "small", denied })),
-    notice("plain", "Kafka groups belong to no topic, and need no creating. They are under ", h("a", { href: view.href("groups") }, "Groups"), "."),
   ];
+}
+
+/** @param {import("../lib/view.js").View} view @param {import("../lib/source.js").Source<Api.Lags>} lags @param {string} topic */
+function kafkaGroups(view, lags, topic) {
+  const readers = lags.map(({ groups }) => groups
+    .filter(({ protocol }) => protocol === "kafka")
+    .flatMap(({ group, topics }) => topics.filter((part) => part.topic === topic).map((part) => ({ group, ...part }))));
+  return card("Kafka groups", table(readers, {
+    none: () => empty("No Kafka groups", "One appears here once it has committed an offset in this topic."),
+    columns: [
+      { title: "Group", cell: ({ group }) => link(groupHref(view, group), group), order: ({ group }) => group },
+      figures("Lag in this topic", (reader) => reader.events, count),
+      figures("Behind by", (reader) => reader.seconds, duration),
+    ],
+  }));
 }

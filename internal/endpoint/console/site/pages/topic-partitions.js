@@ -36,7 +36,7 @@ export function partitionsTab({ view, api, topic }) {
         { title: "Copies", minor: true, cell: copies },
         figures("First offset", (p) => p.start_offset, offset, { minor: true }),
         figures("Next offset", (p) => p.end_offset, offset),
-        figures("Span", (p) => known(p, BigInt(p.end_offset) - BigInt(p.start_offset)), count, { minor: true }),
+        figures("Offsets held", (p) => known(p, BigInt(p.end_offset) - BigInt(p.start_offset)), count, { minor: true }),
         figures("Size", (p) => known(p, p.bytes), bytes),
       ],
     }), button("Add partitions", askToGrow, { kind: "small", denied: view.denied.alter_topic })),

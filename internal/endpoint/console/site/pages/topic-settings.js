@@ -32,7 +32,7 @@ export function settingsTab({ view, api, topic }) {
     none: () => null,
     columns: [
       { title: "Setting", cell: (setting) => h("code", {}, setting.name.split(/(?<=\.)/).flatMap((part) => [part, h("wbr")])) },
-      { title: "Value", cell: (setting) => [h("code", { class: "name" }, setting.value), " ", muted(inWords(setting)), " ", setting.overridden && badge("set", "good")] },
+      { title: "Value", cell: (setting) => [h("code", { class: "name" }, setting.value), " ", muted(inWords(setting) && `(${inWords(setting)})`), " ", setting.overridden && badge("set", "good")] },
       { title: "Meaning", minor: true, cell: (setting) => muted(setting.doc) },
       {
         title: "", numeric: true,

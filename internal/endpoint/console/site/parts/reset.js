@@ -1,7 +1,7 @@
 import { ask } from "../lib/dialog.js";
 import { h, replace } from "../lib/dom.js";
 import { count, none, offset, parseOffset, parseTime, plural } from "../lib/format.js";
-import { figures, grid } from "../lib/table.js";
+import { figures, grid, partitionColumn } from "../lib/table.js";
 import { field, input, problem, select, toast } from "../lib/widgets.js";
 
 const maxPreviewed = 200;
@@ -48,7 +48,7 @@ export function askToReset(api, group, done) {
 /** @param {Api.GroupMove[]} moves */
 function movesTable(moves) {
   return grid([
-    figures("Partition", (move) => move.partition), figures("From", (move) => move.from, offset), figures("To", (move) => move.to, offset),
+    partitionColumn, figures("From", (move) => move.from, offset), figures("To", (move) => move.to, offset),
     { title: "Effect", cell: effect },
   ], moves.slice(0, maxPreviewed));
 }

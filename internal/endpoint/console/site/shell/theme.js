@@ -11,6 +11,6 @@ export function themeChooser() {
     localStorage.setItem(storageKey, chooser.value);
     applyTheme();
   };
-  const chooser = select([["system", "System"], ["light", "Light"], ["dark", "Dark"]], localStorage.getItem(storageKey), { "aria-label": "Theme", onchange });
+  const chooser = select([["system", "Auto theme"], ["light", "Light"], ["dark", "Dark"]], localStorage.getItem(storageKey), { "aria-label": "Theme", onchange });
   return chooser;
 }
