@@ -22,22 +22,22 @@ type snippet struct{ Client, Export, Code string }
 // A runner is the file that a snippet is saved as, and the command that a user would run.
 type runner struct {
 	file, command string
-	// slow ones run only over TLS, where their code has the most to get right.
-	slow bool
+	// plain ones also run against a development node. All run over TLS, where their code has the most to get right.
+	plain bool
 }
 
 func runners(ca string) map[string]runner {
 	return map[string]runner{
-		"curl":         {"send.sh", "bash -e send.sh", false},
+		"curl":         {"send.sh", "bash -e send.sh", true},
 		"cli":          {"send.sh", "bash -e send.sh", false},
 		"kafka-java":   {"send.sh", "bash -e send.sh", false},
-		"kafka-python": {"send.py", clients + "/python-new/bin/python send.py", false},
+		"kafka-python": {"send.py", clients + "/python-new/bin/python send.py", true},
 		"kafka-node":   {"send.mjs", "ln -s " + clients + "/node/node_modules; node send.mjs", false},
-		"hubs-python":  {"send.py", sdks + "/python/bin/python send.py", false},
+		"hubs-python":  {"send.py", sdks + "/python/bin/python send.py", true},
 		"hubs-node":    {"send.mjs", "ln -s " + sdks + "/node/node_modules; NODE_EXTRA_CA_CERTS=" + ca + " node send.mjs", false},
-		"hubs-go":      {"send.go", `go build -C "$MODULE" -o "$PWD/send" "$PWD/send.go"; SSL_CERT_FILE=` + ca + " ./send", true},
+		"hubs-go":      {"send.go", `go build -C "$MODULE" -o "$PWD/send" "$PWD/send.go"; SSL_CERT_FILE=` + ca + " ./send", false},
 		"hubs-java": {"Send.java", `sed -n 's|^// keytool|keytool|p' Send.java | bash -e; ` +
-			quickJava + ` $(sed -n 's|^// Run it with ||p' Send.java) -cp '` + sdks + `/java/*' Send.java`, true},
+			quickJava + ` $(sed -n 's|^// Run it with ||p' Send.java) -cp '` + sdks + `/java/*' Send.java`, false},
 	}
 }
 
@@ -64,7 +64,7 @@ func TestSnippets(t *testing.T) {
 			require.Len(t, snippets, len(known))
 			for _, s := range snippets {
 				r := known[s.Client]
-				if r.slow && scheme == "http" {
+				if !r.plain && scheme == "http" {
 					continue
 				}
 				cmd := exec.CommandContext(t.Context(), "bash", "-ec", s.Export+"\n"+r.command)

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +35,7 @@ func run(t *testing.T, program string, args ...string) string {
 
 func TestRules(t *testing.T) {
 	run(t, "./install")
+	t.Parallel()
 	run(t, "promtool", "test", "rules", shipped+"alerts_test.yml")
 	for _, rule := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, shipped+"alerts.yml"), -1) {
 		require.Contains(t, read(t, shipped+"alerts_test.yml"), "alertname: "+rule[1]+"\n")
@@ -41,6 +44,7 @@ func TestRules(t *testing.T) {
 
 func TestPrometheus(t *testing.T) {
 	run(t, "./install")
+	t.Parallel()
 	binary, err := harness.Build(t.TempDir())
 	require.NoError(t, err)
 	args := []string{"--dev", "--capture-destination", "default=" + t.TempDir()}
@@ -50,14 +54,23 @@ func TestPrometheus(t *testing.T) {
 	p := startPrometheus(t, nodes)
 	caudal := func(args ...string) string { return run(t, binary, append(args, "--data-dir", nodes[0].DataDir)...) }
 	fill(t, nodes[0])
+	// The JVM starts while Prometheus makes its first scrapes.
+	var described string
+	describing := make(chan error, 1)
+	go func() {
+		tool := exec.CommandContext(t.Context(), "../../../scripts/kafka-peer", "run", "tools.consumer.group.ConsumerGroupCommand",
+			"--bootstrap-server", nodes[1].Listeners["kafka"], "--describe", "--all-groups")
+		tool.Env = append(os.Environ(), "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+		var err error
+		described, err = harness.Output(tool)
+		describing <- err
+	}()
 	caudal("namespace", "update", "--name", "default", "--capacity", "40")
 	p.await(t, `sum(up) == 3 and sum(kafka_brokers) == 3 and sum(kafka_topic_partitions) == 6 and sum(kafka_topic_partition_in_sync_replica) == 18`)
 	p.await(t, `sum(caudal_incoming_messages_total) == 126000 and sum(kafka_topic_partition_current_offset) == 126000`)
 
 	t.Run("the lag agrees with kafka-consumer-groups", func(t *testing.T) {
-		t.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-		described := run(t, "../../../scripts/kafka-peer", "run", "tools.consumer.group.ConsumerGroupCommand",
-			"--bootstrap-server", nodes[1].Listeners["kafka"], "--describe", "--all-groups")
+		require.NoError(t, <-describing)
 		want, got := map[string]string{}, map[string]string{}
 		for line := range strings.Lines(described) {
 			if f := strings.Fields(line); len(f) > 5 && f[1] == "orders" {
@@ -86,7 +99,8 @@ func TestPrometheus(t *testing.T) {
 			}
 		}
 		require.Greater(t, queries, 25)
-		for _, name := range metricName.FindAllString(read(t, shipped+"alerts.yml")+read(t, shipped+"dashboard.json"), -1) {
+		names := metricName.FindAllString(read(t, shipped+"alerts.yml")+read(t, shipped+"dashboard.json"), -1)
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 			p.await(t, name)
 		}
 	})

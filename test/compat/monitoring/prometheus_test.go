@@ -32,7 +32,7 @@ func startPrometheus(t *testing.T, nodes []*harness.Process) prometheus {
 	for _, n := range nodes {
 		targets = append(targets, strconv.Quote(n.Listeners["https"]))
 	}
-	pace := strings.NewReplacer("15s", "500ms", `"caudal-1:8443", "caudal-2:8443", "caudal-3:8443"`, strings.Join(targets, ", "))
+	pace := strings.NewReplacer("15s", "1s", `"caudal-1:8443", "caudal-2:8443", "caudal-3:8443"`, strings.Join(targets, ", "))
 	for name, text := range map[string]string{
 		"prometheus.yml": pace.Replace(read(t, shipped+"prometheus.yml")), "alerts.yml": read(t, shipped+"alerts.yml"),
 		"ca.pem": read(t, nodes[0].CAFile), "connection-string": info.Operator + "\n",
@@ -43,7 +43,8 @@ func startPrometheus(t *testing.T, nodes []*harness.Process) prometheus {
 	ports, err := harness.FreePorts(1)
 	require.NoError(t, err)
 	address := harness.Loopback(ports[0])
-	server := exec.Command("prometheus", "--config.file="+dir+"/prometheus.yml", "--storage.tsdb.path="+dir+"/data", "--web.listen-address="+address, "--log.level=warn")
+	server := exec.Command("prometheus", "--config.file="+dir+"/prometheus.yml", "--storage.tsdb.path="+dir+"/data", "--web.listen-address="+address, "--log.level=warn",
+		"--scrape.discovery-reload-interval=100ms") // or it waits 5 s for its first scrape
 	server.Stderr = t.Output()
 	harness.EndWithParent(server)
 	require.NoError(t, server.Start())
