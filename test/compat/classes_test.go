@@ -27,9 +27,10 @@ func (a *classArchive) options(warmUp func(options string)) string {
 
 // warmUp uses each part of a client once.
 func (c client) warmUp(t *testing.T, options string) {
-	c.classes, c.env = nil, []string{options}
+	plain := c
+	plain.classes, plain.env = nil, []string{options}
 	topic := observe(t).newTopic(1)
-	p := c.start(t, "warm-up").openProducer(c, "gzip")
+	p := plain.start(t, "warm-up").openProducer(plain, "gzip")
 	p.send(topic, orders(0, 1))
 	p.call(protocol.Command{Op: protocol.Topics})
 	observe(t).awaitCommitted(topic, []string{topic}, p.consume(topic, topic))

@@ -43,12 +43,13 @@ func (c client) start(t *testing.T, id string) *process {
 
 func (c client) startWith(t *testing.T, connection protocol.Connection) *process {
 	t.Helper()
+	env := c.env
 	if c.classes != nil {
-		c.env = []string{c.classes.options(func(options string) { c.warmUp(t, options) })}
+		env = []string{c.classes.options(func(options string) { c.warmUp(t, options) })}
 	}
 	p := &process{t: t, id: connection.ClientID, replies: make(chan protocol.Reply, 1), ended: make(chan struct{})}
 	cmd := exec.CommandContext(t.Context(), c.command[0], c.command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stderr = t.TempDir(), append(os.Environ(), c.env...), &p.complaints
+	cmd.Dir, cmd.Env, cmd.Stderr = t.TempDir(), append(os.Environ(), env...), &p.complaints
 	harness.EndWithParent(cmd)
 	var err error
 	p.input, err = cmd.StdinPipe()

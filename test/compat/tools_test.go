@@ -52,14 +52,15 @@ func writeFile(t *testing.T, text string) string {
 }
 
 func (k tools) try(input, class string, args ...string) (string, error) {
-	if k.options == "" {
-		k.options = toolOptions(k.t)
+	options := k.options
+	if options == "" {
+		options = toolOptions(k.t)
 	}
 	ctx, cancel := context.WithTimeout(k.t.Context(), *patience)
 	defer cancel()
 	common := []string{"run", class, "--bootstrap-server", connection.Address, "--command-config", k.config}
 	cmd := exec.CommandContext(ctx, kafkaPeer, append(common, args...)...)
-	cmd.Stdin, cmd.Env = strings.NewReader(input), append(os.Environ(), k.options+" -Dfile.encoding=UTF-8")
+	cmd.Stdin, cmd.Env = strings.NewReader(input), append(os.Environ(), options+" -Dfile.encoding=UTF-8")
 	harness.EndWithParent(cmd)
 	return output(cmd)
 }
