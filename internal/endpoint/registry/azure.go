@@ -88,7 +88,7 @@ func listGroups(w http.ResponseWriter, r request) error {
 
 func (r request) groupSubject(name string) (string, error) {
 	if !azureName.MatchString(name) {
-		return "", fmt.Errorf(`%w: a schema's name begins with a letter or digit, and has none of \ / $ :`, cluster.ErrInvalid)
+		return "", fmt.Errorf("%w: a schema's name begins with a letter or digit, and has no slash, backslash, dollar sign or colon", cluster.ErrInvalid)
 	}
 	group, err := r.registry.Group(r.Context(), r.PathValue("group"))
 	return group.Subject(name), err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
@@ -93,7 +94,7 @@ func (r row) putBytes(column int, data []byte, repetition, definition int) {
 }
 
 type parquetWriter struct {
-	file      *parquet.Writer
+	file      *parquet.GenericWriter[any]
 	columns   []*parquet.ColumnWriter
 	row       row
 	held      int
@@ -123,7 +124,7 @@ func newParquetWriter(out io.Writer, o Options) *parquetWriter {
 			options = append(options, parquet.SkipPageBounds(path...))
 		}
 	}
-	w.file = parquet.NewWriter(out, options...)
+	w.file = parquet.NewGenericWriter[any](out, options...)
 	w.columns = w.file.ColumnWriters()
 	w.row = make(row, len(w.columns))
 	return w
@@ -167,7 +168,10 @@ func (w *parquetWriter) Add(r *record.Record) error {
 
 func (w *parquetWriter) Finish() error { return w.file.Close() }
 
-func textValue(text string) parquet.Value { return parquet.ByteArrayValue([]byte(text)) }
+// textValue shares the text's bytes, which a column only copies.
+func textValue(text string) parquet.Value {
+	return parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(text), len(text)))
+}
 
 func readParquet(file *io.SectionReader, yield func(Event) bool) error {
 	f, err := parquet.OpenFile(file, file.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBytes))

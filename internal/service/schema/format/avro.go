@@ -58,7 +58,7 @@ func (s *avroSchema) decode(d Datum) (v any, err error) {
 			return nil, err
 		}
 	}
-	_, err = s.codec.Decode(d.Payload, &v)
+	_, err = s.codec.Decode(d.Payload, &v, avro.AliasInput())
 	return v, err
 }
 

@@ -160,6 +160,7 @@ func (d Datum) Checked() (_ Datum, err error) {
 }
 
 // Value is made of nil, bool, int64, float64, string, []byte, time.Time, []any and map[string]any.
+// Its text and bytes may be the payload's own, and last only as long as that is unchanged.
 func (d Datum) Value() (any, error) { return d.Schema.value(d) }
 
 // JSON is one line that Encode takes back.

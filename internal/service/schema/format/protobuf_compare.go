@@ -106,7 +106,7 @@ func (c *protobufComparison) readsField(r, w protoreflect.FieldDescriptor) error
 		return f.Kind()
 	}
 	switch {
-	case encoding(r) != encoding(w), r.Message() != nil && !(r.IsMap() && w.IsMap()) && r.Message().FullName() != w.Message().FullName():
+	case encoding(r) != encoding(w), r.Message() != nil && (!r.IsMap() || !w.IsMap()) && r.Message().FullName() != w.Message().FullName():
 		return fmt.Errorf("the reader's %s cannot read the writer's %s", typeName(r), typeName(w))
 	case r.Message() != nil:
 		return c.reads(r.Message(), w.Message())
