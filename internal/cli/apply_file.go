@@ -185,8 +185,11 @@ func (r *declaredRole) check() (_ string, err error) {
 		return "", errors.New("a role needs an assignee, or storage, which goes to the namespace's own identity")
 	}
 	r.Kind, r.Storage = strings.ToLower(r.Kind), strings.ToLower(r.Storage)
-	r.Role, err = cluster.ParseRole(r.Role)
-	return r.String(), r.fault("role", err)
+	if r.Role, err = cluster.ParseRole(r.Role); err != nil {
+		return "", r.fault("role", err)
+	}
+	role := cluster.RoleAssignment{Assignee: cmp.Or(r.Assignee, "itself"), Kind: r.Kind, Role: r.Role, Topic: r.Hub, Group: r.Group, Storage: r.Storage}
+	return r.String(), (&cluster.Namespace{Access: cluster.Access{Roles: []cluster.RoleAssignment{role}}}).CheckAlone()
 }
 
 func (r declaredRole) String() string {

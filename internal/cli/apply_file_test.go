@@ -28,6 +28,9 @@ func TestSetUpFaultsNameTheirLine(t *testing.T) {
 		shop + "  rules:\n  - name: a\n    rights: [Write]":          `5: invalid access rule: the rights are`,
 		shop + "  roles:\n  - assignee: a\n    role: Administrator":  `5: invalid request: there is no role`,
 		shop + "---\nnamespaces:\n- name: till\n  allowed_ips: [10]": `6: invalid request`,
+		shop + "  capacity:": `3: capacity must be given a value`,
+		shop + "  roles:\n  - assignee: a\n    role: Data Owner\n    hub:":        `6: hub must be given a value`,
+		shop + "  roles:\n  - {assignee: a, role: Data Owner, consumer_group: b}": `4: invalid request: a consumer group is a scope only`,
 		aliases: `the file comes to more than`,
 	} {
 		_, err := readSetUp(strings.NewReader(text))

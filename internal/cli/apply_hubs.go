@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -34,7 +35,7 @@ func (p *planner) planHubs(s scope, declared []declaredHub) error {
 			t, exists = was[strings.ToLower(d.Name)]
 		}
 		kept[t.Name] = true
-		if err := p.planHub(scope{&d.origin, s.namespace, cmp.Or(t.Name, d.Name), !exists}, d, t); err != nil {
+		if err := p.planHub(scope{&d.origin, s.namespace, cmp.Or(t.Name, d.Name), !exists, s.planned}, d, t); err != nil {
 			return err
 		}
 	}
@@ -53,6 +54,12 @@ func (p *planner) planHub(s scope, d declaredHub, was admin.Topic) error {
 		return d.fault("partitions", fmt.Errorf("the hub %s has %d partitions, and can only gain more", s.name(""), was.PartitionCount))
 	} else if int(partitions) > was.PartitionCount {
 		changes = append(changes, change{"partitions", was.PartitionCount, partitions})
+	}
+	settings := map[string]string{}
+	maps.Copy(settings, was.Settings)
+	maps.Copy(settings, d.Settings)
+	if err := s.planned.CheckTopicAlone(s.hub, partitions, settings); err != nil {
+		return d.fault("", err)
 	}
 	present := map[string]string{}
 	if !s.isNew {

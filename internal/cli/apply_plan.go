@@ -28,6 +28,7 @@ type scope struct {
 	*origin
 	namespace, hub string
 	isNew          bool
+	planned        *cluster.Namespace // as it is going to be
 }
 
 func (s scope) path() string { return adminPath(s.namespace, s.hub) }
@@ -81,7 +82,7 @@ func differences[T any](was, want map[string]T) (changes []change) {
 }
 
 func (p *planner) planNamespace(d declaredNamespace) error {
-	s := scope{origin: &d.origin, namespace: d.Name}
+	s := scope{origin: &d.origin, namespace: d.Name, planned: new(cluster.Namespace)}
 	var was admin.Namespace
 	if err := p.read(s, "", &was); isNotFound(err) {
 		s.isNew, was = true, admin.ShowNamespace(new(cluster.Namespace))
@@ -93,7 +94,7 @@ func (p *planner) planNamespace(d declaredNamespace) error {
 		(was.Capacity > *d.Capacity || was.AutoDeflate) {
 		d.Capacity = nil
 	}
-	changes, err := namespaceChanges(was, d.NamespaceChange)
+	changes, err := namespaceChanges(was, d.NamespaceChange, s.planned)
 	if err != nil {
 		return d.fault("", err)
 	}
@@ -121,16 +122,15 @@ func (p *planner) planNamespace(d declaredNamespace) error {
 	return err
 }
 
-// namespaceChanges works out what the server would make of a change.
-func namespaceChanges(was admin.Namespace, declared admin.NamespaceChange) ([]change, error) {
-	var n cluster.Namespace
+// namespaceChanges works out what the server would make of a change, and leaves that in n.
+func namespaceChanges(was admin.Namespace, declared admin.NamespaceChange, n *cluster.Namespace) ([]change, error) {
 	var present admin.NamespaceChange
 	var before, after map[string]any
 	err := errors.Join(
-		convert(was, &present), present.Apply(&n), convert(admin.ShowNamespace(&n), &before),
-		declared.Apply(&n), convert(admin.ShowNamespace(&n), &after),
+		convert(was, &present), present.Apply(n), convert(admin.ShowNamespace(n), &before),
+		declared.Apply(n), convert(admin.ShowNamespace(n), &after),
 	)
-	return differences(before, after), err
+	return differences(before, after), cmp.Or(err, n.CheckAlone())
 }
 
 func (p *planner) planRules(s scope, declared []declaredRule) error {

@@ -56,6 +56,9 @@ func (y *yamlReader) read(node *yaml.Node, what string, into reflect.Value) (err
 	}
 	wrong := func(want string) error { return lineError{node.Line, fmt.Errorf("%s must be %s", what, want)} }
 	switch kind := into.Kind(); {
+	case node.ShortTag() == "!!null" && (kind == reflect.Pointer || kind == reflect.String):
+		// A template's unset variable must not lift a limit, or widen a role to the namespace.
+		return wrong("given a value, or left out")
 	case node.ShortTag() == "!!null":
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
