@@ -48,6 +48,10 @@ func TestLifeOfANamespace(t *testing.T) {
 		{200, "GET", "/namespaces", "", "Namespaces", `"name":"shop"`},
 		{200, "GET", "/cluster", "", "Status", ""},
 	})
+	operator.play("/subscriptions/s/resourcegroups/g/providers/microsoft.eventhub/Namespaces/shop", []exchange{
+		{200, "POST", "/AuthorizationRules/" + cluster.RootRule + "/ListKeys", "", "", `"keyName":"` + cluster.RootRule},
+		{404, "PATCH", "/AuthorizationRules", "", "", ""},
+	})
 	root := decode[admin.Rule](t, operator.call(200, "GET", shop+"/rules/"+cluster.RootRule, ""))
 	owner := a.as(root.Primary.ConnectionString)
 	owner.play(shop, []exchange{

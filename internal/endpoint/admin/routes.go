@@ -89,7 +89,14 @@ func (s *Server) newMux() *http.ServeMux {
 	for pattern, handler := range s.options.Services {
 		services.Handle(pattern, handler)
 	}
-	services.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fail(w, r, web.ErrNoRoute) })
+	arm := findARMPaths(s.options.Services)
+	services.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if spelt := arm.respell(r); spelt != nil {
+			services.ServeHTTP(w, spelt)
+		} else {
+			s.fail(w, r, web.ErrNoRoute)
+		}
+	})
 	mux.Handle("/", services)
 	return mux
 }

@@ -128,15 +128,16 @@ func unlessEmpty(text string) *string {
 // client that sends back a rounded value leaves the exact one alone.
 func (p hubProperties) changesFrom(shown hubProperties) (map[string]string, error) {
 	// Such a client has both spellings of the retention, and has changed at most one.
+	asked := p
 	if p.Retention.Hours != nil && p.RetentionDays != nil {
 		if same(p.Retention.Hours, shown.Retention.Hours) {
-			p.Retention.Hours = nil
+			asked.Retention.Hours = nil
 		}
 		if same(p.RetentionDays, shown.RetentionDays) {
-			p.RetentionDays = nil
+			asked.RetentionDays = nil
 		}
 	}
-	given, was := p.settings(), shown.settings()
+	given, was := asked.settings(), shown.settings()
 	delete(was.values, "retention.ms")
 	maps.DeleteFunc(given.values, func(name, value string) bool {
 		former, has := was.values[name]

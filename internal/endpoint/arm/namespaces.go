@@ -233,7 +233,7 @@ func (c *call) listNamespaces() (any, error) {
 	for _, n := range seen {
 		// One without a group is listed only in the group that it shows, so that emptying another leaves it.
 		group := c.named("resourceGroup")
-		if within(n.Subscription, c.PathValue("subscription")) && (group == "" || strings.EqualFold(group, cmp.Or(n.ResourceGroup, noResourceGroup))) {
+		if Within(n.Subscription, c.PathValue("subscription")) && (group == "" || strings.EqualFold(group, cmp.Or(n.ResourceGroup, noResourceGroup))) {
 			listed = append(listed, n)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"caudal/internal/cluster"
 )
 
-const provider = "Microsoft.EventHub"
+// Provider is the resources' provider, as their ids name it.
+const Provider = "Microsoft.EventHub"
 
 // Any, as a path's subscription or resource group, matches all of them and stores none.
 const Any = "-"
@@ -26,7 +27,7 @@ const (
 // NamespaceID is a namespace's resource id.
 func NamespaceID(subscription, resourceGroup, name string) string {
 	return "/subscriptions/" + cmp.Or(subscription, noSubscription) + "/resourceGroups/" + cmp.Or(resourceGroup, noResourceGroup) +
-		"/providers/" + provider + "/namespaces/" + name
+		"/providers/" + Provider + "/namespaces/" + name
 }
 
 // resource is the envelope of all but a list.
@@ -45,7 +46,7 @@ type readOnly = any
 // wrap puts properties in their envelope. below is the path from the namespace: collections and names in turn.
 func wrap[P any](n *cluster.Namespace, properties P, below ...string) resource[P] {
 	r := resource[P]{
-		ID: NamespaceID(n.Subscription, n.ResourceGroup, n.Name), Name: n.Name, Type: provider + "/namespaces",
+		ID: NamespaceID(n.Subscription, n.ResourceGroup, n.Name), Name: n.Name, Type: Provider + "/namespaces",
 		Location: cmp.Or(n.Location, noLocation), Properties: properties,
 	}
 	for pair := range slices.Chunk(below, 2) {

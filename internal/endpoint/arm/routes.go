@@ -55,8 +55,8 @@ type handler func(*call) (any, error)
 // Routes lists the operations.
 func (a *Adapter) Routes() web.Routes {
 	const (
-		subscription = "/subscriptions/{subscription}/providers/" + provider
-		namespaces   = "/subscriptions/{subscription}/resourceGroups/{resourceGroup}/providers/" + provider + "/namespaces"
+		subscription = "/subscriptions/{subscription}/providers/" + Provider
+		namespaces   = "/subscriptions/{subscription}/resourceGroups/{resourceGroup}/providers/" + Provider + "/namespaces"
 		namespace    = namespaces + "/{namespace}"
 		hub          = namespace + "/eventhubs/{topic}"
 	)
@@ -130,7 +130,7 @@ func (c *call) enter(session *broker.Session, err error) error {
 		return err
 	}
 	c.session, c.namespace = session, c.Broker.Cluster().View().Namespace(session.Namespace())
-	if c.namespace == nil || !within(c.namespace.Subscription, c.PathValue("subscription")) || !within(c.namespace.ResourceGroup, c.PathValue("resourceGroup")) {
+	if c.namespace == nil || !Within(c.namespace.Subscription, c.PathValue("subscription")) || !Within(c.namespace.ResourceGroup, c.PathValue("resourceGroup")) {
 		return errElsewhere
 	}
 	if hub := c.PathValue("topic"); hub != "" {
@@ -139,8 +139,8 @@ func (c *call) enter(session *broker.Session, err error) error {
 	return nil
 }
 
-// within reports whether a path reaches a namespace's subscription or resource group. One that has none is in all.
-func within(stored, named string) bool {
+// Within reports whether a path reaches a namespace's subscription or resource group. One that has none is in all.
+func Within(stored, named string) bool {
 	return stored == "" || named == Any || strings.EqualFold(stored, named)
 }
 
