@@ -137,6 +137,9 @@ func (c *client) request(ctx context.Context, method, path string, body, into an
 		return explainConnect(target.address, err)
 	}
 	defer func() { _ = resp.Body.Close() }()
+	if c.trace != nil {
+		_, _ = fmt.Fprintln(c.trace, "caudal:", method, req.URL, resp.StatusCode) // It is only a remark.
+	}
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		var failure admin.Failure
 		_ = json.NewDecoder(resp.Body).Decode(&failure) // the status says enough without it

@@ -1,19 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"caudal/internal/endpoint/arm"
 )
 
 // The az-like commands are clients of the ARM routes, as az's own are.
@@ -59,16 +53,6 @@ type azVerb struct {
 	do                    func(*azCall) (any, error)
 }
 
-// azCall is one run of a command, on one resource.
-type azCall struct {
-	*client
-	ctx  context.Context
-	cmd  *cobra.Command
-	kind azKind
-	id   resourceID
-	body azBody
-}
-
 // newAzCommand has the flags that az gives every command. do returns what to print.
 func newAzCommand(r *remote, use, short string, do func(context.Context, *client) (any, error)) *cobra.Command {
 	var output azOutput
@@ -91,6 +75,13 @@ func newAzCommand(r *remote, use, short string, do func(context.Context, *client
 		},
 	}
 	output.addFlags(cmd)
+	addAzFlag(cmd, "verbose debug", optionalWord, "`whether` to name each request on standard error", func(text string) error {
+		on, err := parseSwitch(text)
+		if on {
+			r.trace = cmd.ErrOrStderr()
+		}
+		return err
+	})
 	// Every command already behaves as these two ask.
 	cmd.Flags().Bool("only-show-errors", false, "print no warnings")
 	cmd.Flags().Bool("no-wait", false, "change nothing: the work is done when the command ends")
@@ -113,6 +104,11 @@ func (id resourceID) addPart(cmd *cobra.Command, collection, names, usage string
 	})
 }
 
+func (id resourceID) addPlace(cmd *cobra.Command) {
+	id.addPart(cmd, inGroups, "resource-group g", "the `name` of the namespace's resource group; by default any")
+	id.addPart(cmd, inSubscriptions, "subscription", "the `id` of the namespace's subscription; by default any")
+}
+
 func (k azKind) key() string { return strings.ToLower(k.collection) }
 
 func (k azKind) commands(r *remote, verbs ...azVerb) (commands []*cobra.Command) {
@@ -123,7 +119,7 @@ func (k azKind) commands(r *remote, verbs ...azVerb) (commands []*cobra.Command)
 }
 
 func (k azKind) command(r *remote, v azVerb) *cobra.Command {
-	named, body := resourceID{}, azBody{}
+	named, body, tags := resourceID{}, azBody{}, map[string]string{}
 	var ids []resourceID
 	var cmd *cobra.Command
 	cmd = newAzCommand(r, v.use, v.short, func(ctx context.Context, c *client) (any, error) {
@@ -132,7 +128,7 @@ func (k azKind) command(r *remote, v azVerb) *cobra.Command {
 		}
 		var results []any
 		for _, id := range ids {
-			call := &azCall{c, ctx, cmd, k, id, body}
+			call := &azCall{c, ctx, cmd, k, id, body, tags}
 			if err := call.complete(v); err != nil {
 				return nil, err
 			}
@@ -144,8 +140,7 @@ func (k azKind) command(r *remote, v azVerb) *cobra.Command {
 		}
 		return results, nil
 	})
-	named.addPart(cmd, inGroups, "resource-group g", "the `name` of the namespace's resource group; by default any")
-	named.addPart(cmd, inSubscriptions, "subscription", "the `id` of the namespace's subscription; by default any")
+	named.addPlace(cmd)
 	if k.inHub {
 		named.addPart(cmd, inHubs, "eventhub-name", "the `name` of the event hub")
 	}
@@ -163,106 +158,12 @@ func (k azKind) command(r *remote, v azVerb) *cobra.Command {
 	for _, p := range v.properties {
 		addAzFlag(cmd, p.names, p.value.takes, p.usage, func(text string) error { return body.add(p, text) })
 	}
+	if v.use == "update" {
+		addAzFlag(cmd, "set", manyWords, "`PATH=VALUE` pairs, by the names that show prints", func(text string) error {
+			return body.set(v.properties, tags, text)
+		})
+	}
 	return cmd
-}
-
-// complete checks that the id has its parts, and fills in the namespace.
-func (a *azCall) complete(v azVerb) (err error) {
-	switch {
-	case !v.unnamed && !v.anyNamespace && a.id[a.kind.key()] == "":
-		return azMisuse("missing --name")
-	case a.kind.inHub && a.id[inHubs] == "":
-		return azMisuse("missing --eventhub-name")
-	}
-	if a.id[inNamespaces] = cmp.Or(a.id[inNamespaces], a.namespace); a.id[inNamespaces] != "" {
-		return nil
-	}
-	a.id[inNamespaces], err = a.ownNamespace(a.ctx)
-	if err == nil && a.server.operator != nil && a.kind.key() == inHubs && (v.use == "show" || v.use == "update") {
-		return a.findHub()
-	}
-	return err
-}
-
-func (a *azCall) part(collection string) string {
-	return url.PathEscape(cmp.Or(a.id[collection], arm.Any))
-}
-
-func (a *azCall) collectionPath() string {
-	path := arm.NamespaceID(a.part(inSubscriptions), a.part(inGroups), "")
-	if a.kind.key() == inNamespaces {
-		return strings.TrimSuffix(path, "/")
-	}
-	if path += a.part(inNamespaces); a.kind.inHub {
-		path += "/eventhubs/" + a.part(inHubs)
-	}
-	return path + "/" + a.kind.collection
-}
-
-func (a *azCall) path() string { return a.collectionPath() + "/" + a.part(a.kind.key()) }
-
-// explain says which namespace a failure is in, since that may not be the one that was meant.
-func (a *azCall) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("namespace %q: %w", a.id[inNamespaces], err)
-}
-
-// send returns a resource in az's shape.
-func (a *azCall) send(method, path string, body any) (map[string]any, error) {
-	var resource map[string]any
-	if err := a.request(a.ctx, method, path, body, &resource); err != nil {
-		return nil, a.explain(err)
-	}
-	flatten(resource)
-	return resource, nil
-}
-
-// flatten lifts each "properties" into the object that holds it, and names the resource group.
-func flatten(value any) {
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			flatten(item)
-		}
-	case map[string]any:
-		if properties, ok := value["properties"].(map[string]any); ok {
-			delete(value, "properties")
-			maps.Copy(value, properties)
-			if id, _, err := parseResourceID(fmt.Sprint(value["id"])); err == nil {
-				value["resourceGroup"] = id[inGroups]
-			}
-		}
-		for _, inner := range value {
-			flatten(inner)
-		}
-	}
-}
-
-func (a *azCall) show() (any, error) { return a.send(http.MethodGet, a.path(), nil) }
-
-func (a *azCall) create() (any, error) { return a.send(http.MethodPut, a.path(), a.body) }
-
-// update is create for what exists, since a PUT leaves alone what it does not name.
-func (a *azCall) update() (any, error) {
-	if shown, err := a.show(); err != nil || len(a.body) == 0 {
-		return shown, err
-	}
-	return a.create()
-}
-
-func (a *azCall) delete() (any, error) {
-	return nil, a.explain(a.request(a.ctx, http.MethodDelete, a.path(), nil, nil))
-}
-
-func (a *azCall) list() (any, error) {
-	query := url.Values{}
-	for name, value := range a.body {
-		query.Set(name, fmt.Sprint(value))
-	}
-	list, err := a.send(http.MethodGet, a.collectionPath()+"?"+query.Encode(), nil)
-	return list["value"], err
 }
 
 // crud returns the five commands that most kinds have.

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"time"
 
+	"github.com/jmespath/go-jmespath"
 	"github.com/spf13/cobra"
 
 	"caudal/internal/certs"
@@ -40,6 +42,8 @@ func newNamespaceCommand(r *remote) *cobra.Command {
 		azVerb{use: "wait", short: "Wait until a namespace exists, or is gone", do: (*azCall).await, properties: []azProperty{
 			{"exists created updated", "exists", azSwitch, "`whether` to wait until it exists"},
 			{"deleted", "deleted", azSwitch, "`whether` to wait until it is gone"},
+			{"custom", "custom", azCondition, "wait until this JMESPath `condition` holds for it"},
+			{"interval", "interval", azNumber, "how many `seconds` to pause between looks"},
 		}},
 	)...)
 	schemaGroups := azKind{noun: "a schema group", collection: "schemagroups", aliases: "schema-group-name"}.crud(r,
@@ -57,23 +61,33 @@ func (a *azCall) checkName() (any, error) {
 	return a.send(http.MethodPost, path, azBody{"name": a.id[inNamespaces]})
 }
 
+// azCondition takes what JMESPath holds true, which is all but false, null and empty values.
+var azCondition = azValue{oneWord, func(_ any, word string) (any, error) { return jmespath.Compile("!(!(" + word + "))") }}
+
 func (a *azCall) await() (any, error) {
 	wantGone := a.body["deleted"] == true
-	if wantGone == (a.body["exists"] == true) {
-		return nil, azMisuse("give one of --exists and --deleted")
+	condition, custom := a.body["custom"].(*jmespath.JMESPath)
+	if wantGone == (custom || a.body["exists"] == true) {
+		return nil, azMisuse("give --exists or --custom, or else --deleted")
 	}
+	seconds, _ := a.body["interval"].(int64)
+	pause := max(time.Duration(min(seconds, math.MaxInt32))*time.Second, statusPoll)
 	for {
-		_, err := a.show()
+		shown, err := a.show()
 		if err != nil && !isNotFound(err) {
 			return nil, err
 		}
-		if wantGone == (err != nil) {
+		if done := wantGone == (err != nil); done && !custom {
 			return nil, nil
+		} else if done {
+			if holds, err := condition.Search(shown); err != nil || holds == true {
+				return nil, err
+			}
 		}
 		select {
 		case <-a.ctx.Done():
 			return nil, a.explain(fmt.Errorf("gave up waiting: %w", a.ctx.Err()))
-		case <-time.After(statusPoll):
+		case <-time.After(pause):
 		}
 	}
 }

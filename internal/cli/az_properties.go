@@ -39,6 +39,25 @@ func (b azBody) add(p azProperty, word string) (err error) {
 	return err
 }
 
+// set takes az's --set PATH=VALUE for a property that has a flag. One tag goes into tags, since it leaves the others.
+func (b azBody) set(properties []azProperty, tags map[string]string, pair string) error {
+	path, word, paired := strings.Cut(pair, "=")
+	if !paired {
+		return errors.New("want PATH=VALUE")
+	}
+	bare := func(path string) string { return strings.ReplaceAll("."+bareKey(path), ".properties.", ".") }
+	for _, p := range properties {
+		if tag, isTag := strings.CutPrefix(path, "tags."); isTag && p.path == "tags" {
+			tags[tag] = word
+			return nil
+		}
+		if bare(p.path) == bare(path) {
+			return b.add(p, word)
+		}
+	}
+	return errors.New("this command cannot change that property")
+}
+
 var parseSwitch = oneOf(map[string]bool{
 	"true": true, "t": true, "yes": true, "y": true, "1": true, "false": false, "f": false, "no": false, "n": false, "0": false,
 })

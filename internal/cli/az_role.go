@@ -22,7 +22,8 @@ const rolesPath = "/role-assignments"
 // roleFlags describe the assignments that a command is on.
 type roleFlags struct {
 	admin.NewRoleAssignment
-	namespace      string // that the scope names
+	namespace      string     // that the scope names
+	place, named   resourceID // the subscription and resource group of the scope, and of the flags
 	scoped         bool
 	inherited, all bool
 	ids            []string
@@ -30,7 +31,7 @@ type roleFlags struct {
 
 func newRoleAssignmentCommand(r *remote) *cobra.Command {
 	command := func(use, short string, do func(*roleFlags, context.Context, *client) (any, error)) (*cobra.Command, *roleFlags) {
-		f := new(roleFlags)
+		f := &roleFlags{named: resourceID{}}
 		cmd := newAzCommand(r, use, short, func(ctx context.Context, c *client) (any, error) { return do(f, ctx, c) })
 		addAzFlag(cmd, "assignee assignee-object-id", oneWord, "a token's subject or group, as `ID` or ISSUER:ID", func(text string) error {
 			if f.Assignee = strings.TrimSpace(text); f.Assignee == "" {
@@ -43,6 +44,7 @@ func newRoleAssignmentCommand(r *remote) *cobra.Command {
 			return err
 		})
 		addAzFlag(cmd, "scope", oneWord, "the resource `id` of a namespace, event hub, consumer group or storage account", f.setScope)
+		f.named.addPlace(cmd)
 		return cmd, f
 	}
 	create, creating := command("create", "Give a role, unless the assignee has it", (*roleFlags).create)
@@ -74,8 +76,10 @@ func (f *roleFlags) setScope(text string) error {
 		return err
 	case last == "storageaccounts":
 		f.Storage = strings.ToLower(id[last])
-	case id[inNamespaces] == "" || !slices.Contains([]string{inNamespaces, inHubs, "consumergroups"}, last):
+	case id[inNamespaces] == "" || !strings.EqualFold(id["providers"], arm.Provider) || !slices.Contains([]string{inNamespaces, inHubs, "consumergroups"}, last):
 		return errors.New("a scope is a namespace, an event hub, a consumer group or a storage account")
+	default:
+		f.place = id
 	}
 	f.scoped, f.namespace, f.Topic, f.Group = true, strings.ToLower(id[inNamespaces]), id[inHubs], id["consumergroups"]
 	return nil
@@ -87,7 +91,7 @@ func (f *roleFlags) namespaces(ctx context.Context, c *client) (_ []admin.Namesp
 	if name == "" && c.server.operator != nil {
 		var all admin.Namespaces
 		err := c.get(ctx, "/namespaces", &all)
-		return all.Namespaces, err
+		return slices.DeleteFunc(all.Namespaces, f.misses), err
 	}
 	if name == "" {
 		if name, err = c.ownNamespace(ctx); err != nil {
@@ -95,8 +99,16 @@ func (f *roleFlags) namespaces(ctx context.Context, c *client) (_ []admin.Namesp
 		}
 	}
 	var one admin.Namespace
-	err = c.get(ctx, adminPath(name, ""), &one)
+	if err = c.get(ctx, adminPath(name, ""), &one); err == nil && f.misses(one) {
+		err = fmt.Errorf("the namespace %q is in another subscription or resource group", name)
+	}
 	return []admin.Namespace{one}, err
+}
+
+func (f *roleFlags) misses(n admin.Namespace) bool {
+	return slices.ContainsFunc([]resourceID{f.place, f.named}, func(id resourceID) bool {
+		return !arm.Within(n.Subscription, cmp.Or(id[inSubscriptions], arm.Any)) || !arm.Within(n.ResourceGroup, cmp.Or(id[inGroups], arm.Any))
+	})
 }
 
 func (f *roleFlags) create(ctx context.Context, c *client) (any, error) {

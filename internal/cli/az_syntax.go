@@ -50,7 +50,10 @@ func addAzFlag(cmd *cobra.Command, names string, takes arity, usage string, set 
 // fromAzSyntax respells an az-like command's arguments for pflag, which knows no aliases, no shortened
 // names and no words after a flag but one: "--rights Send Listen" becomes "--rights=Send --rights=Listen".
 func fromAzSyntax(root *cobra.Command, args []string) ([]string, error) {
-	cmd, _, _ := root.Find(args) // Execute reports an unknown command.
+	cmd, rest, _ := root.Find(args) // Execute reports an unknown command.
+	if cmd != nil && cmd != root && cmd.HasSubCommands() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
+		return append(strings.Fields(cmd.CommandPath())[1:], rest[0]), nil // or it would blame one of that command's flags
+	}
 	if cmd == nil || cmd.Annotations[azSyntax] == "" {
 		return args, nil
 	}
@@ -75,6 +78,9 @@ func fromAzSyntax(root *cobra.Command, args []string) ([]string, error) {
 			}
 		}
 		for _, value := range values {
+			if _, err := parseWhole(value); err == nil && flag.Name == "timeout" {
+				value += "s" // az counts it in seconds
+			}
 			spelt = append(spelt, "--"+flag.Name+"="+value)
 		}
 	}

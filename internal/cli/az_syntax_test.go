@@ -12,6 +12,8 @@ func TestAzSyntax(t *testing.T) {
 		"eventhub create --namespace-name=a --event-hub-name b --retention-time -1":  "eventhub create --namespace-name=a --name=b --retention-time-in-hours=-1",
 		"eventhub create --namespace a --partition 3 --out tsv":                      "eventhub create --namespace-name=a --partition-count=3 --output=tsv",
 		"consume orders -n 1 --json":                                                 "consume orders -n 1 --json",
+		"namespace wait -n a --timeout 600":                                          "namespace wait --name=a --timeout=600s",
+		"namespace private-link list -g a -n b":                                      "namespace private-link",
 
 		// An unset variable must not make the next flag a name.
 		"eventhub create --name --namespace-name a": "--name needs a value",

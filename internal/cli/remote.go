@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"slices"
@@ -31,6 +32,7 @@ type remote struct {
 	caFile           string
 	namespace        string // empty for the credential's own
 	timeout          time.Duration
+	trace            io.Writer // unless nil, it is told of each HTTP request
 }
 
 // newClientCommands returns the commands that talk to a server.
