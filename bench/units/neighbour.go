@@ -63,10 +63,12 @@ func checkNeighbour(ctx context.Context, c cluster, duration time.Duration) erro
 	seconds := (duration/2 + rounds*onsetTime).Seconds()
 	fmt.Printf("The neighbour with 1 MB/s offered %.0f MB/s, of which %.0f MB/s came over the wire to be refused.\n",
 		float64(f.offered.Load())/seconds/1e6, float64(f.refused.Load())/seconds/1e6)
+	later := percentile(beside, 99)
+	beside = append(beside, onset...)
 	rise := float64(percentile(beside, 99)) / float64(percentile(alone, 99))
 	fmt.Printf("Time to an acknowledgement in another namespace: p50 %v alone and %v beside it, p99 %v and %v, or %.2f times.\n",
 		percentile(alone, 50), percentile(beside, 50), percentile(alone, 99), percentile(beside, 99), rise)
-	fmt.Printf("In the flood's first %v, which that leaves out, the p99 was %v.\n", onsetTime, percentile(onset, 99))
+	fmt.Printf("Of that, the p99 was %v in each flood's first %v and %v later.\n", percentile(onset, 99), onsetTime, later)
 	if rise >= mostRise {
 		return fmt.Errorf("the neighbour raised the p99 by %.2f times", rise)
 	}
@@ -118,7 +120,8 @@ func (f *flood) run(ctx context.Context, noisy tenant) error {
 				due := time.Now().Add(floodEvery * time.Duration(i) / floodConnections)
 				_ = sleep(ctx, time.Until(due))
 				send, err := connect(ctx, i)
-				for taken := false; err == nil; err = errors.Join(err, sleep(ctx, time.Until(due))) {
+				for ; err == nil; err = errors.Join(err, sleep(ctx, time.Until(due))) {
+					var taken bool
 					if taken, err = send(ctx, event); !taken && err == nil {
 						f.refused.Add(floodBytes)
 					}

@@ -82,7 +82,8 @@ func checkRate(ctx context.Context, c cluster, duration time.Duration) error {
 			senders.Go(func() error {
 				send, err := connect(ctx, node)
 				for err == nil && !over.Load() {
-					event, taken := sent.next(), false
+					var taken bool
+					event := sent.next()
 					if taken, err = send(ctx, event); taken {
 						sent.take(protocol, event)
 					}

@@ -24,9 +24,13 @@ func (s *Session) Identity() Identity {
 // whenever it wakes. Over its namespace's units, it first waits its turn.
 func (s *Session) Fetch(ctx context.Context, f *peer.Fetch) {
 	s.Read(ctx, f)
+	var ref TopicRef
+	var topic *cluster.Topic
 	for i := range f.Reads {
 		if r := &f.Reads[i]; r.Events.Len() > 0 && !s.service {
-			topic := s.named(r.Topic)
+			if r.Topic != ref { // A topic's partitions come together.
+				ref, topic = r.Topic, s.named(r.Topic)
+			}
 			s.CountDelivered(topic, eventsIn(r, topic), int64(r.Events.Len()))
 		}
 	}
