@@ -103,8 +103,8 @@ type GroupProgress struct {
 	Partition  int32
 	MemberID   string        // who reads it, if anyone
 	Committed  record.Offset // -1 if nothing is
-	Start, End record.Offset // of the partition's log
-	Lag        int64         // End less Committed, at least 0; -1 if nothing is committed
+	Start, End record.Offset // of the partition's log; -1 if its leader does not answer
+	Lag        int64         // End less Committed, at least 0; -1 if either is
 }
 
 // ReportGroup is DescribeGroup with the lag in each partition that the session may see.
@@ -121,18 +121,19 @@ func (s *Session) ReportGroup(ctx context.Context, name string) (GroupReport, er
 	rows := slices.Collect(maps.Values(joinAssignments(described, offsets)))
 	ends := make([]peer.Query, len(rows))
 	for i, row := range rows {
-		ends[i] = peer.Query{Topic: TopicRef{Name: row.Topic}, Partition: row.Partition, Epoch: record.NoEpoch, Ask: peer.AskEnd}
+		ends[i] = peer.Query{Topic: TopicRef{Name: row.Topic}, Partition: row.Partition, Epoch: record.NoEpoch, Ask: peer.AskSize}
 	}
 	s.Lookup(ctx, ends)
 	for i, row := range rows {
 		switch err := ends[i].Err; {
 		case errors.Is(err, access.ErrDenied), errors.Is(err, cluster.ErrUnknownTopic), errors.Is(err, cluster.ErrUnknownPartition):
 			continue // an assignment can name any topic, even one that is hidden or gone
-		case err != nil:
-			return GroupReport{}, err
+		case err != nil: // A lost node is when people look, so the other partitions are still shown.
+			row.Start, row.End = -1, -1
+		default:
+			row.Start, row.End = ends[i].Status.Start, ends[i].Status.End
 		}
-		row.Start, row.End, row.Lag = ends[i].Status.Start, ends[i].Status.End, -1
-		if row.Committed >= 0 {
+		if row.Lag = -1; row.Committed >= 0 && row.End >= 0 {
 			row.Lag = int64(max(row.End-row.Committed, 0))
 		}
 		report.Progress = append(report.Progress, row)

@@ -49,8 +49,8 @@ type GroupProgress struct {
 	Partition int32  `json:"partition"`
 	Member    string `json:"member,omitempty"`
 	Committed int64  `json:"committed" doc:"-1 if nothing is."`
-	EndOffset int64  `json:"end_offset"`
-	Lag       int64  `json:"lag" doc:"-1 if nothing is committed."`
+	EndOffset int64  `json:"end_offset" doc:"-1 while the partition has no leader."`
+	Lag       int64  `json:"lag" doc:"-1 if nothing is committed, or the end is unknown."`
 }
 
 // GroupReset moves a group that has no members. An offset outside a partition becomes its nearest end.

@@ -3,9 +3,13 @@ package metrics_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"caudal/internal/cluster"
 	"caudal/internal/node"
@@ -51,6 +55,11 @@ func nodeIsLost(x *tenant) {
 		x.Fatalf("the usage is %+v", billed)
 	}
 	must(x.admin().CreateTopic(x.ctx, 3, 1, nil, "single"))
+	var offsets kadm.Offsets
+	for partition := range int32(3) {
+		offsets.AddOffset("single", partition, 0, -1)
+	}
+	x.check(x.admin().CommitAllOffsets(x.ctx, "readers", offsets))
 	x.nodes[1].Disk.SetFreeBytes(512 << 20)
 	lost := x.nodes[2]
 	lost.Kill()
@@ -60,6 +69,13 @@ func nodeIsLost(x *tenant) {
 			"kafka_brokers": 2, "kafka_topic_partition_under_replicated_partition topic=orders": 3,
 			"kafka_topic_partition_in_sync_replica topic=orders": 6, "kafka_topic_partition_leader topic=single": 1 + 2 - 1,
 		})
+	})
+	x.await(func() error {
+		a := x.request(0, x.key, http.MethodGet, "/api/v1/namespaces/billed/groups/readers", nil)
+		if report := string(a.body); strings.Count(report, `"lag":0`) != 2 || strings.Count(report, `"end_offset":-1,"lag":-1`) != 1 {
+			return fmt.Errorf("the group is described as %s", report)
+		}
+		return nil
 	})
 	names := func(alerts monitor.Alerts) (names []string) {
 		for _, a := range alerts.Alerts {

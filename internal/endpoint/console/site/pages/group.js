@@ -44,7 +44,7 @@ export function group(view) {
 function summary(group) {
   return tiles([
     ["State", stateBadge(group), `${group.protocol} protocol${group.assignor && `, ${group.assignor}`}`],
-    ["Lag", count(group.partitions.reduce((sum, { lag }) => sum + (lag > 0 ? BigInt(lag) : 0n), 0n)), "events"],
+    ["Lag", count(group.partitions.reduce((sum, { lag }) => sum + (lag > 0 ? BigInt(lag) : 0n), 0n)), group.partitions.some((p) => p.end_offset < 0) ? "events, in the partitions that have a leader" : "events"],
     ["Members", count(group.member_count)],
     ["Partitions", count(group.partitions.length), `in ${plural(new Set(group.partitions.map(({ topic }) => topic)).size, "topic")}`],
   ]);
