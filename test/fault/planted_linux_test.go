@@ -49,7 +49,8 @@ var buildVolatile = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return harness.Build(dir, "-tags=volatile", "-overlay="+overlay)
+	// Nearly every package must be compiled again, which is much quicker without optimizing.
+	return harness.Build(dir, "-tags=volatile", "-overlay="+overlay, "-gcflags=caudal/...=-N -l -dwarf=false")
 })
 
 // volatileBinary loses its unsynced writes when it is killed. It makes no mistake unless name is a plant's.
