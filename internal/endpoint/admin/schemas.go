@@ -44,9 +44,10 @@ func schemaRoutes() map[string]methods {
 		namespacePath + "/schema-ids/{id}": {http.MethodGet: {handle: (*Server).getSchemaByID, summary: "Get a schema by its id, GUID or Azure id", gives: SchemaText{}}},
 		namespacePath + "/schema-groups":   {http.MethodGet: {handle: (*Server).listSchemaGroups, summary: "List schema groups", gives: SchemaGroups{}}},
 		group: {
-			http.MethodPut: {handle: (*Server).putSchemaGroup, summary: "Create or change a schema group", takes: SchemaGroupSettings{}, gives: SchemaGroup{}},
+			http.MethodPut: {handle: (*Server).putSchemaGroup, id: "putSchemaGroup", summary: "Create or change a schema group", takes: SchemaGroupSettings{}, gives: SchemaGroup{}},
 			http.MethodDelete: {
-				handle: (*Server).deleteSchemaGroup, summary: "Delete a schema group and its schemas, permanently", query: map[string]string{"dry_run": deleting["dry_run"]},
+				handle: (*Server).deleteSchemaGroup, id: "deleteSchemaGroup",
+				summary: "Delete a schema group and its schemas, permanently", query: map[string]string{"dry_run": deleting["dry_run"]},
 			},
 		},
 	}
