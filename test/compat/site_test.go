@@ -31,7 +31,9 @@ func startCaudalSite(t *testing.T) (site, []*harness.Process) {
 	if _, built := lifecycle.(*harness.Process); !built {
 		t.Skip("it starts its own servers, so -kafka and -address do not apply")
 	}
-	nodes, err := harness.StartCluster(filepath.Join(scratch, "caudal"), t.TempDir(), 3, func(int) []string { return nil })
+	binary, err := buildCaudal()
+	require.NoError(t, err)
+	nodes, err := harness.StartCluster(binary, t.TempDir(), 3, func(int) []string { return nil })
 	require.NoError(t, err)
 	s := site{name: "caudal"}
 	for i, node := range nodes {

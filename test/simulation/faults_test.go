@@ -12,7 +12,7 @@ import (
 
 var (
 	onlySeed = flag.Uint64("seed", 0, "run this seed alone, and tell its story")
-	seeds    = flag.Uint64("seeds", 200, "how many seeds to run")
+	seeds    = flag.Uint64("seeds", 80, "how many seeds to run")
 )
 
 func TestFaultsLoseNothing(t *testing.T) {

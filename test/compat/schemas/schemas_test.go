@@ -96,8 +96,9 @@ func TestClients(t *testing.T) {
 	t.Run("verdicts", func(t *testing.T) { t.Parallel(); s.run(t, "verdicts.py") })
 	t.Run("azure", func(t *testing.T) {
 		t.Parallel()
-		s.caudal(t, "", "role", "assignment", "create", "--scope=/namespaces/default", "--assignee=reader", "--role=Schema Registry Reader")
-		s.caudal(t, "", "role", "assignment", "create", "--scope=/namespaces/default", "--assignee=contributor", "--role=Schema Registry Contributor")
+		const scope = "--scope=/subscriptions/-/resourceGroups/-/providers/Microsoft.EventHub/namespaces/default"
+		s.caudal(t, "", "role", "assignment", "create", scope, "--assignee=reader", "--role=Schema Registry Reader")
+		s.caudal(t, "", "role", "assignment", "create", scope, "--assignee=contributor", "--role=Schema Registry Contributor")
 		s.caudal(t, "", "schema", "group", "create", "shop", "--compatibility=Backward")
 		s.caudal(t, "", "schema", "group", "create", "notes", "--type=Json")
 		s.caudal(t, "", "schema", "group", "create", "texts", "--type=Custom")

@@ -123,7 +123,7 @@ func TestAvroHasAzuresFields(t *testing.T) {
 		must(t, err)
 		o.Mark = Mark(file[len(file)-markBytes:])
 		if !bytes.Equal(encode(t, o, replayed...), file) {
-			t.Errorf("azure %t: %q is not captured as %q was", azure, replayed, r)
+			t.Errorf("azure %t: %+v is not captured as %+v was", azure, replayed, r)
 		}
 	}
 }
