@@ -5,35 +5,51 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
-	"sync/atomic"
+	"sync"
 )
 
 // The kernel hands out no port in this range by itself, so that none is taken while its server restarts.
-const firstPort, portCount = 10000, 19000
+const firstPort, blockSize, blocks = 10000, 50, 380
 
-var (
-	portOffset = rand.Uint32N(portCount)
-	portsTried atomic.Uint32
-)
+// A process takes its ports from blocks of its own. It listens on a block's first port for as
+// long as it lives, which keeps the tests of other packages out of the block.
+var owned struct {
+	sync.Mutex
+	claims    []net.Listener
+	next, end int
+}
 
-// FreePorts returns loopback ports that nothing listens on now, and that no earlier call has returned.
+// FreePorts returns loopback ports that nothing listens on now, and that no other call has returned.
 func FreePorts(count int) (ports []string, err error) {
+	owned.Lock()
+	defer owned.Unlock()
+	// A child that was forked during a trial would keep the port until it runs its program.
+	defer holdForks()()
 	for len(ports) < count {
-		tried := portsTried.Add(1)
-		if tried > portCount {
-			return nil, errors.Join(errors.New("no port is left"), err)
+		if owned.next == owned.end {
+			if err := claimBlock(); err != nil {
+				return nil, err
+			}
 		}
-		port := strconv.Itoa(int(firstPort + (portOffset+tried)%portCount))
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", Loopback(port)); err != nil {
-			continue
+		port := strconv.Itoa(owned.next)
+		owned.next++
+		if trial, err := net.Listen("tcp", Loopback(port)); err == nil && trial.Close() == nil {
+			ports = append(ports, port)
 		}
-		if err := listener.Close(); err != nil {
-			return nil, err
-		}
-		ports = append(ports, port)
 	}
 	return ports, nil
+}
+
+func claimBlock() (err error) {
+	for _, block := range rand.Perm(blocks) {
+		first := firstPort + block*blockSize
+		var claim net.Listener
+		if claim, err = net.Listen("tcp", Loopback(strconv.Itoa(first))); err == nil {
+			owned.claims, owned.next, owned.end = append(owned.claims, claim), first+1, first+blockSize
+			return nil
+		}
+	}
+	return errors.Join(errors.New("no port is left"), err)
 }
 
 // Loopback is the address of a port on this machine.
