@@ -50,7 +50,8 @@ func newClientCommands(g *globals) []*cobra.Command {
 		newProduceCommand(r),
 		newConsumeCommand(r),
 	}
-	commands = slices.Concat(commands, newSchemaCommands(r), newCaptureCommands(r), newManagementCommands(r), newMetricsCommands(r), newAuditCommands(r))
+	commands = slices.Concat(commands, newSchemaCommands(r), newCaptureCommands(r), newManagementCommands(r), newMetricsCommands(r), newAuditCommands(r),
+		newConnectorCommands(r), newMirrorCommands(r), newPairCommands(r), newBackupCommands(r), newBenchCommands(r))
 	for _, cmd := range commands {
 		flags := cmd.PersistentFlags()
 		flags.StringVar(&r.connectionString, "connection-string", "", "the server and credential, in place of --data-dir; safer in CAUDAL_CONNECTION_STRING")

@@ -23,6 +23,7 @@ type serveSettings struct {
 	tenancy   tenancySettings
 	units     unitSettings
 	capture   captureSettings
+	reach     reachSettings
 	file      string
 	logLevel  slog.Level
 	debugPort int
@@ -46,6 +47,7 @@ func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	s.tenancy.addFlags(flags)
 	s.units.addFlags(flags)
 	s.capture.addFlags(flags)
+	s.reach.addFlags(flags)
 }
 
 // resolve joins the command line, the variables and the file, which rank in
@@ -72,7 +74,7 @@ func (s *serveSettings) resolve(flags *pflag.FlagSet, environ []string, log io.W
 	if err := s.listeners.apply(flags, &config); err != nil {
 		return node.Config{}, err
 	}
-	if err := errors.Join(s.login.apply(&config), s.tenancy.apply(&config), s.units.apply(&config), s.capture.apply(&config)); err != nil {
+	if err := errors.Join(s.login.apply(&config), s.tenancy.apply(&config), s.units.apply(&config), s.capture.apply(&config), s.reach.apply(&config)); err != nil {
 		return node.Config{}, err
 	}
 	warnOfExposure(config)

@@ -17,6 +17,7 @@ import (
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/service/capture"
+	"caudal/internal/service/reach"
 	"caudal/internal/storage/vfs"
 )
 
@@ -58,6 +59,8 @@ type Config struct {
 	Units   broker.UnitOptions
 	Audit   broker.AuditOptions
 	Capture capture.Config
+	// Reach names the folders and hosts that connectors and mirrors may use.
+	Reach reach.Policy
 
 	// ClusterSecret is the text that the nodes share. It and a Cluster listener need each other.
 	ClusterSecret []byte

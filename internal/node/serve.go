@@ -25,6 +25,7 @@ func (n *Node) serve() error {
 	httpServer := admin.NewServer(admin.Options{
 		Broker: n.broker, Node: n.describe(), Gate: n.gate, Endpoint: n.endpoint(), Routes: n.hubRoutes(amqpServer),
 		Services: n.routes, Schemas: n.schemas, Capture: n.capture, Monitor: n.monitor, Budget: n.budget,
+		Mirrors: n.mirrors, Pairs: n.pairs,
 		Health: n.Err, Ready: n.notReady, KeyRenewed: n.refreshInfo, Logger: c.Logger,
 	})
 

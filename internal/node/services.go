@@ -6,7 +6,10 @@ import (
 	"caudal/internal/endpoint/web"
 	"caudal/internal/memory"
 	"caudal/internal/service/capture"
+	"caudal/internal/service/connect"
+	"caudal/internal/service/mirror"
 	"caudal/internal/service/monitor"
+	"caudal/internal/service/pair"
 	"caudal/internal/service/schema"
 )
 
@@ -19,6 +22,9 @@ type services struct {
 
 	schemas *schema.Service
 	capture *capture.Service
+	connect *connect.Service
+	mirrors *mirror.Service
+	pairs   *pair.Service
 	monitor *monitor.Service
 }
 
@@ -26,7 +32,11 @@ type services struct {
 func (n *Node) openServices() error {
 	n.gate = &web.Gate{Broker: n.broker, Hosts: n.ownHosts()}
 	n.budget, n.routes = memory.NewBudget(n.config.Memory/2), web.Routes{}
-	for _, open := range []func() error{n.openSchemas, n.openCapture, n.openMetrics, n.openARM, n.openBridge, n.openConsole} {
+	for _, open := range []func() error{
+		n.openSchemas, n.openCapture,
+		n.openConnect, n.openMirrors, n.openPairs,
+		n.openMetrics, n.openARM, n.openBridge, n.openConsole,
+	} {
 		if err := open(); err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ func routes() map[string]methods {
 	all := map[string]methods{}
 	for _, area := range []map[string]methods{
 		nodeRoutes(), clusterRoutes(), namespaceRoutes(), topicRoutes(), consumerGroupRoutes(), ruleRoutes(), grantRoutes(),
-		auditRoutes(), metricsRoutes(), captureRoutes(), schemaRoutes(), consoleRoutes(),
+		auditRoutes(), metricsRoutes(), captureRoutes(), schemaRoutes(), consoleRoutes(), mirrorRoutes(), pairRoutes(), backupRoutes(),
 	} {
 		for path, byMethod := range area {
 			maps.Copy(byMethod, all[path])

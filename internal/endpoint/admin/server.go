@@ -22,7 +22,9 @@ import (
 	"caudal/internal/endpoint/web"
 	"caudal/internal/memory"
 	"caudal/internal/service/capture"
+	"caudal/internal/service/mirror"
 	"caudal/internal/service/monitor"
+	"caudal/internal/service/pair"
 	"caudal/internal/service/schema"
 )
 
@@ -51,6 +53,8 @@ type Options struct {
 	Routes, Services web.Routes
 	Schemas          *schema.Service
 	Capture          *capture.Service
+	Mirrors          *mirror.Service
+	Pairs            *pair.Service
 	Monitor          *monitor.Service
 	// KeyRenewed is called after any rule's key was replaced.
 	KeyRenewed func()

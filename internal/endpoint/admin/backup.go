@@ -1,0 +1,3 @@
+package admin
+
+func backupRoutes() map[string]methods { return nil }

@@ -1,0 +1,3 @@
+package admin
+
+func mirrorRoutes() map[string]methods { return nil }

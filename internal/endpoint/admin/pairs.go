@@ -1,0 +1,3 @@
+package admin
+
+func pairRoutes() map[string]methods { return nil }

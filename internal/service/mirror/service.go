@@ -1,0 +1,3 @@
+package mirror
+
+type Service struct{}

@@ -1,0 +1,3 @@
+package pair
+
+type Service struct{}
