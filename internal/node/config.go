@@ -96,6 +96,7 @@ func (c *Config) complete() error {
 		}
 		c.DataDir = absolute
 	}
+	c.Reach.Loopback, c.Reach.DataDir = c.Dev, c.DataDir
 	if c.Listeners == nil {
 		c.Listeners = StandardListeners()
 	}
