@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"errors"
 	"fmt"
 
 	"caudal/internal/partition"
@@ -18,27 +17,36 @@ type replicaCopy struct {
 	read  record.Offset
 
 	compacting bool
+	passSteps  int
+	checked    tableCheck
 }
 
 type seen struct {
-	name  string
+	name  batchName
 	epoch record.Epoch
 }
 
 func (g *group) forgetEvents() {
-	g.events, g.offsets, g.end = map[record.Offset]seen{}, map[string]record.Offset{}, 0
+	g.events, g.offsets, g.end = map[record.Offset]seen{}, map[batchName]record.Offset{}, 0
 }
 
-func nameOf(b record.Batch) string { return fmt.Sprint(b.ProducerID(), "/", b.BaseSequence()) }
+type batchName struct {
+	producer int64
+	sequence int32
+}
+
+func (n batchName) String() string { return fmt.Sprint(n.producer, "/", n.sequence) }
+
+func nameOf(b record.Batch) batchName { return batchName{b.ProducerID(), b.BaseSequence()} }
 
 // witness holds every acknowledgement and every read to one history.
-func (g *group) witness(who string, offset record.Offset, event seen) {
+func (g *group) witness(who replica.ID, offset record.Offset, event seen) {
 	known, ok := g.events[offset]
 	if ok && (known.name != event.name || (known.epoch != event.epoch && min(known.epoch, event.epoch) > 0)) {
-		g.w.fail("group %d: %s has %v at offset %d, which was %v", g.id, who, event, offset, known)
+		g.w.fail("group %d: replica %d has %v at offset %d, which was %v", g.id, who, event, offset, known)
 	}
 	if other, ok := g.offsets[event.name]; ok && other != offset {
-		g.w.fail("group %d: %s has %s at offset %d, and it is at %d too", g.id, who, event.name, offset, other)
+		g.w.fail("group %d: replica %d has %s at offset %d, and it is at %d too", g.id, who, event.name, offset, other)
 	}
 	event.epoch = max(event.epoch, known.epoch)
 	g.events[offset], g.offsets[event.name], g.end = event, offset, max(g.end, offset+1)
@@ -73,11 +81,12 @@ func (c *replicaCopy) observe() {
 		return
 	}
 	for b, err := range c.Scan(c.read) {
-		g.w.must(errors.Join(err, b.Verify()))
+		g.w.must(err)
+		g.w.must(b.Verify())
 		if b.BaseOffset() != c.read {
 			g.w.fail("replica %d goes on at offset %d, not %d", c.id, b.BaseOffset(), c.read)
 		}
-		g.witness(fmt.Sprint("replica ", c.id), c.read, seen{nameOf(b), b.LeaderEpoch()})
+		g.witness(c.id, c.read, seen{nameOf(b), b.LeaderEpoch()})
 		if epoch := c.EpochAt(c.read); epoch != b.LeaderEpoch() {
 			g.w.fail("replica %d says that offset %d has epoch %d, and its batch has %d", c.id, c.read, epoch, b.LeaderEpoch())
 		}
@@ -94,6 +103,7 @@ func (c *replicaCopy) sync() (outcome *outcome) {
 			if outcome.done, outcome.err = true, err; err == nil && c.Status().End < known {
 				g.w.fail("replica %d is in sync at offset %d, and a client has seen %d", c.id, c.Status().End, known)
 			}
+			outcome.then()
 		})
 	})
 	return outcome

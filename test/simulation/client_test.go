@@ -8,6 +8,7 @@ import (
 	"caudal/internal/partition"
 	"caudal/internal/record"
 	"caudal/internal/replica"
+	"caudal/internal/storage"
 )
 
 type outcome struct {
@@ -19,6 +20,8 @@ type outcome struct {
 
 func newOutcome() *outcome { return &outcome{then: func() {}} }
 
+var blank [1 << 20]byte
+
 type doneFunc func()
 
 func (f doneFunc) Done() { f() }
@@ -26,7 +29,7 @@ func (f doneFunc) Done() { f() }
 // send appends a producer's batch of one event to a replica.
 func (c *replicaCopy) send(producer int64, sequence int32, size int) *outcome {
 	var builder record.Builder
-	builder.Add(record.Record{Timestamp: c.group.w.now.UnixMilli(), Value: make([]byte, size)})
+	builder.Add(record.Record{Timestamp: c.group.w.now.UnixMilli(), Value: blank[:size]})
 	a, o := &partition.Append{Batch: builder.Batch()}, newOutcome()
 	a.Batch.SetProducer(producer, 0, sequence)
 	name := nameOf(a.Batch)
@@ -35,7 +38,7 @@ func (c *replicaCopy) send(producer int64, sequence int32, size int) *outcome {
 			c.group.w.fail("%s is answered twice", name)
 		}
 		if o.done, o.offset, o.err = true, a.Offset, a.Err; a.Err == nil {
-			c.group.witness("an acknowledgement", a.Offset, seen{name: name})
+			c.group.witness(c.id, a.Offset, seen{name: name})
 			// A connection reuses the buffer at once.
 			clear(a.Batch)
 		}
@@ -125,10 +128,10 @@ func (p *producer) answered(sequence int32, o *outcome) {
 	switch {
 	case o.err == nil && sequence == p.acked && o.offset > p.lastOffset:
 		p.acked, p.lastOffset, p.answeredAt = p.acked+1, o.offset, w.now
-	case errors.Is(o.err, replica.ErrLeadershipLost), errors.Is(o.err, replica.ErrNotEnoughReplicasAfterAppend):
+	case errors.Is(o.err, replica.ErrLeadershipLost), errors.Is(o.err, replica.ErrNotEnoughReplicasAfterAppend), errors.Is(o.err, storage.ErrFailed):
 		p.unknown++
 		p.startOver()
-	case errors.Is(o.err, replica.ErrNotLeader), errors.Is(o.err, replica.ErrNotEnoughReplicas):
+	case errors.Is(o.err, replica.ErrNotLeader), errors.Is(o.err, replica.ErrNotEnoughReplicas), errors.Is(o.err, storage.ErrDiskFull):
 		p.startOver()
 	default:
 		w.fail("producer %d, with %d acknowledged up to offset %d, gets %d, %v for sequence %d", p.id, p.acked, p.lastOffset, o.offset, o.err, sequence)

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"math"
 	"strings"
-	"testing"
 	"time"
 
 	"caudal/internal/partition"
@@ -15,31 +14,19 @@ import (
 
 const simulatedKeys = 12
 
+// Snappy is slow to expand a shorter pattern.
+var filler = []byte(strings.Repeat("the quick brown fox jumps over the lazy dog, and then the dog wakes up. ", 50))
+
 // Tombstones expire while a node is away, and a pass takes several rewrites and meets its limit of keys.
 var compactedTopic = partition.Config{
 	RetentionMs: -1, RetentionBytes: -1, SegmentBytes: 6000, SegmentMs: 2000,
 	Compaction: partition.Compaction{Enabled: true, MaxLagMs: math.MaxInt64, TombstoneMs: 1000},
 }
 
-func TestFaultsDuringCompactionLoseAndReviveNothing(t *testing.T) {
-	first, last, images := uint64(1), max(*seeds/10, 1), 0
-	if *onlySeed != 0 {
-		first, last = *onlySeed, *onlySeed
-	}
-	for seed := first; seed <= last; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { images += runCompaction(t, seed).thinnedImages })
-	}
-	if last > first && images == 0 {
-		t.Error("no copy was rebuilt from a compacted one")
-	}
-}
-
-func runCompaction(t *testing.T, seed uint64) *table {
-	w := newWorld(t, seed, 3+int(seed%2), func(w *world) {
-		w.verbose, w.slowDisks, w.rebuildRate, w.config = *onlySeed != 0, seed%2 == 0, 20_000<<(seed%5), compactedTopic
-	})
+func runCompaction(w *world, size size) {
+	w.config = compactedTopic
 	g := w.addGroup(2, w.someNodes(3)...)
-	g.table = &table{group: g, written: map[record.Offset]*change{}, open: map[int64][]*change{}, trimmed: seed%3 == 0}
+	g.table = &table{group: g, written: map[record.Offset]*change{}, open: map[int64][]*change{}, trimmed: w.rng.IntN(3) == 0}
 	writing, compacting := true, true
 	for id := range int64(3) {
 		teller := &teller{table: g.table, id: id}
@@ -57,17 +44,7 @@ func runCompaction(t *testing.T, seed uint64) *table {
 			}
 		}
 	})
-	for range 25 {
-		w.run(w.upTo(1500 * time.Millisecond))
-		w.injectFault()
-	}
-
-	w.mend()
-	w.slowDisks = false
-	for _, n := range w.nodes {
-		n.fuse = 0
-		n.start()
-	}
+	w.suffer(size)
 	w.run(3 * time.Second)
 	writing = false
 	w.await("every copy is compacted", 2*time.Minute, func() bool {
@@ -82,12 +59,7 @@ func runCompaction(t *testing.T, seed uint64) *table {
 	compacting = false
 	w.awaitRest()
 	g.table.checkAcknowledged()
-	for _, n := range w.nodes {
-		if len(n.broken) > 0 {
-			w.fail("sound replicas call themselves broken: %v", n.broken)
-		}
-	}
-	return g.table
+	w.covered[thinnedImages] += g.table.thinnedImages
 }
 
 // pausing lets the world go on whenever a pass looks at its context, which is at every batch.
@@ -121,12 +93,13 @@ func (c *replicaCopy) compact() {
 			},
 		})
 	})
-	w.t.Cleanup(stop)
+	w.coroutines = append(w.coroutines, stop)
 	var step func()
 	step = func() {
+		c.passSteps++
 		if wait, more := resume(); more {
 			c.node.later(wait, func() { c.node.schedule(step) })
-		} else if c.compacting = false; err != nil {
+		} else if c.compacting = false; err != nil && !c.node.syncsFail && !c.node.full {
 			w.fail("replica %d cannot compact: %v", c.id, err)
 		}
 	}
@@ -141,7 +114,7 @@ func (tb *table) newBatch() record.Batch {
 		// The timestamp names the event. Low keys are the busier, so the others' tombstones last long enough to expire.
 		r := record.Record{Timestamp: tb.made, Key: fmt.Append(nil, w.rng.IntN(1+w.rng.IntN(simulatedKeys)))}
 		if w.rng.IntN(3) > 0 {
-			r.Value = []byte(strings.Repeat("v", []int{1, 10, 600, 3500}[w.rng.IntN(4)]))
+			r.Value = filler[:[]int{1, 10, 600, 3500}[w.rng.IntN(4)]]
 		}
 		builder.Add(r)
 	}

@@ -3,6 +3,6 @@
 //
 // A seed decides everything, so it replays a failure:
 //
-//	go test ./test/simulation -run Faults -seed 17 -v
-//	go test ./test/simulation -run Faults -seeds 5000
+//	go test ./test/simulation -run Faults -v -seed 17
+//	go test ./test/simulation -run Faults -v -seeds 1-100000
 package simulation

@@ -1,83 +1,169 @@
 package simulation
 
 import (
-	"flag"
-	"fmt"
 	"slices"
-	"testing"
 	"time"
 
 	"caudal/internal/record"
 )
 
+// A size says how much a seed runs. Most mistakes need few things to go wrong, and
+// show sooner in many small worlds, each with some kinds of fault, than in one large one.
+type size struct {
+	name                string
+	nodes               [3]int
+	twoGroups, allKinds bool
+	faults              int
+	// A fault lasts up to one of these times, and the next comes within gap.
+	lengths []time.Duration
+	gap     time.Duration
+}
+
 var (
-	onlySeed = flag.Uint64("seed", 0, "run this seed alone, and tell its story")
-	seeds    = flag.Uint64("seeds", 80, "how many seeds to run")
+	large = size{
+		name: "large", nodes: [3]int{3, 4, 5}, twoGroups: true, allKinds: true,
+		faults: 25, lengths: []time.Duration{time.Second, 4 * time.Second, 12 * time.Second}, gap: 1500 * time.Millisecond,
+	}
+	small = size{
+		name: "small", nodes: [3]int{3, 3, 4},
+		faults: 16, lengths: []time.Duration{300 * time.Millisecond, time.Second, 4 * time.Second}, gap: time.Second,
+	}
 )
 
-func TestFaultsLoseNothing(t *testing.T) {
-	first, last := uint64(1), *seeds
-	if *onlySeed != 0 {
-		first, last = *onlySeed, *onlySeed
-	}
-	for seed := first; seed <= last; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runFaults(t, seed) })
-	}
+// A target is what a fault may strike: a node, a second one, and a group.
+type target struct {
+	*world
+	n, other *node
+	g        *group
+	lasts    time.Duration
 }
 
-func TestASeedReplays(t *testing.T) {
-	for seed := range uint64(3) {
-		if first, second := runFaults(t, seed), runFaults(t, seed); first != second {
-			t.Errorf("seed %d told two stories", seed)
+type fault struct {
+	name string
+	// needs, if set, says whether the fault can strike now.
+	needs  func(target) bool
+	strike func(target)
+}
+
+func running(t target) bool { return t.n.host != nil && !t.n.paused() }
+
+var (
+	trim = fault{"the log's start moves", func(t target) bool { return t.g.leader() != nil }, func(t target) {
+		t.g.deleteBefore(t.g.start + record.Offset(t.rng.Int64N(int64(max(t.g.end-t.g.start, 0))+1)))
+	}}
+	blackout = fault{"power cut on all nodes", nil, func(t target) {
+		for _, n := range t.nodes {
+			n.cutPower()
+			t.after(t.upTo(time.Second), n.start)
 		}
-	}
-	if first, second := runCompaction(t, 1), runCompaction(t, 1); first.group.w.history.Sum64() != second.group.w.history.Sum64() {
-		t.Error("a seed told two stories of compaction")
-	}
+	}}
+	// With a replica lost for good, a second move could leave no majority.
+	move = fault{"replicas move", func(t target) bool { return len(t.g.lost) == 0 || t.g.settled() }, func(t target) {
+		nodes := t.someNodes(1 + t.rng.IntN(len(t.nodes)))
+		voters := min(len(nodes), []int{1, 2, 3, 3, 3, 5}[t.rng.IntN(6)])
+		t.g.place(nodes[:voters], nodes[voters:])
+	}}
+)
+
+var faults = []fault{
+	trim, trim, move, move, blackout,
+	{"kill", func(t target) bool { return t.n.host != nil }, func(t target) {
+		t.n.kill()
+		t.after(t.lasts, t.n.start)
+	}},
+	{"power cut", nil, func(t target) {
+		t.n.cutPower()
+		t.after(t.lasts, t.n.start)
+	}},
+	{"power cut set for a coming write", running, func(t target) { t.n.fuse = 1 + t.rng.IntN(40) }},
+	{"node cut off", nil, func(t target) {
+		t.isolate(t.n)
+		t.after(t.lasts, t.mend)
+	}},
+	{"link cut one way", nil, func(t target) {
+		t.note("node %d cannot reach node %d", t.n.id, t.other.id)
+		t.n.links[t.other.id].cut = true
+		t.after(t.lasts, t.mend)
+	}},
+	{"frames lost and reordered", nil, func(t target) {
+		t.note("frames from and to node %d are lost and reordered", t.n.id)
+		for _, peer := range t.nodes {
+			t.n.links[peer.id].jumbledUntil, peer.links[t.n.id].jumbledUntil = t.now.Add(t.lasts), t.now.Add(t.lasts)
+		}
+	}},
+	{"pause", running, func(t target) {
+		t.note("node %d is paused", t.n.id)
+		t.n.pausedUntil = t.now.Add(t.lasts / 2)
+	}},
+	{"false suspicion", running, func(t target) { t.n.suspect(t.other) }},
+	{"wiped disk", canLoseItsDisk, func(t target) {
+		t.wipe(t.n)
+		t.after(t.lasts, t.n.start)
+	}},
+	{"clean stop, cut short", running, func(t target) {
+		t.n.drain()
+		t.after(t.upTo(time.Second), t.n.kill)
+		t.after(time.Second+t.lasts, t.n.start)
+	}},
+	{"failing sync", running, func(t target) {
+		t.note("the syncs of node %d fail", t.n.id)
+		t.n.syncsFail = true
+		t.after(t.lasts, t.n.repair)
+	}},
+	{"full disk", running, func(t target) {
+		t.note("the disk of node %d is full", t.n.id)
+		t.n.full = true
+		t.n.disk.SetFreeBytes(1000)
+		t.after(t.lasts, t.n.makeRoom)
+	}},
 }
 
-// runFaults returns a hash of all that happened.
-func runFaults(t *testing.T, seed uint64) uint64 {
-	w := newWorld(t, seed, 3+int(seed%3), func(w *world) {
-		w.verbose, w.slowDisks, w.rebuildRate = *onlySeed != 0, seed%2 == 0, 20_000<<(seed%5)
+func canLoseItsDisk(t target) bool {
+	return !slices.ContainsFunc(t.groups, func(g *group) bool {
+		return !g.settled() || len(g.leaving) > 0 || (len(g.plan.Voters) < 3 && slices.Contains(nodesOf(g.plan.Voters), t.n.id))
 	})
-	w.addGroup(2, w.someNodes(3)...)
-	w.addGroup(1+2*w.rng.IntN(2), w.someNodes(1+2*w.rng.IntN(2))...)
-	var producers []*producer
-	for _, g := range w.groups {
-		producers = append(producers, g.produce(1, 130*time.Millisecond), g.produce(2, 470*time.Millisecond))
-	}
+}
 
-	for range 25 {
-		w.run(w.upTo(1500 * time.Millisecond))
-		w.injectFault()
+// suffer lets faults overlap, and then ends them all.
+func (w *world) suffer(size size) {
+	kinds := slices.Clone(faults)
+	if !size.allKinds {
+		w.rng.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+		// Images, and what a power cut leaves of them, need these.
+		kinds = append(kinds[:3+w.rng.IntN(len(kinds)-3)], trim, move, blackout)
+	}
+	for range size.faults {
+		w.run(w.upTo(size.gap))
+		if f, t := kinds[w.rng.IntN(len(kinds))], w.aim(size); f.needs == nil || f.needs(t) {
+			w.covered["faults"]++
+			w.covered["faults: "+f.name]++
+			f.strike(t)
+		}
 		for _, g := range w.groups {
 			for _, c := range g.copies() {
-				c.sync()
+				// The second may meet a late answer to the first.
+				c.sync().then = func() { c.sync() }
 			}
 		}
 	}
-
 	w.mend()
 	w.slowDisks = false
 	for _, n := range w.nodes {
 		n.fuse = 0
+		n.makeRoom()
+		n.repair()
 		n.start()
 	}
-	for _, p := range producers {
-		p.finish()
+}
+
+// aim takes a leader half of the time.
+func (w *world) aim(size size) target {
+	pair := w.someNodes(2)
+	t := target{w, w.node(pair[0]), w.node(pair[1]), w.groups[w.rng.IntN(len(w.groups))], w.upTo(size.lengths[w.rng.IntN(len(size.lengths))])}
+	if leader := t.g.leader(); leader != nil && leader.node != t.other && w.rng.IntN(2) == 0 {
+		t.n = leader.node
 	}
-	w.awaitRest()
-	for _, g := range w.groups {
-		g.checkWhole()
-		g.write(3, 0, 10)
-	}
-	for _, n := range w.nodes {
-		if len(n.broken) > 0 {
-			w.fail("sound replicas call themselves broken: %v", n.broken)
-		}
-	}
-	return w.history.Sum64()
+	return t
 }
 
 func (w *world) someNodes(n int) (nodes []int32) {
@@ -87,76 +173,22 @@ func (w *world) someNodes(n int) (nodes []int32) {
 	return nodes
 }
 
-func (w *world) injectFault() {
-	pair, g := w.someNodes(2), w.groups[w.rng.IntN(len(w.groups))]
-	n, other := w.node(pair[0]), w.node(pair[1])
-	if leader := g.leader(); leader != nil && leader.node != other && w.rng.IntN(2) == 0 {
-		n = leader.node
-	}
-	lasts := w.upTo([]time.Duration{time.Second, 4 * time.Second, 12 * time.Second}[w.rng.IntN(3)])
-	switch w.rng.IntN(15) {
-	case 0:
-		n.kill()
-		w.after(lasts, n.start)
-	case 1:
-		n.cutPower()
-		w.after(lasts, n.start)
-	case 2:
-		n.fuse = 1 + w.rng.IntN(40)
-	case 3:
-		for _, n := range w.nodes {
-			n.cutPower()
-			w.after(w.upTo(time.Second), n.start)
-		}
-	case 4:
-		w.isolate(n)
-		w.after(lasts, w.mend)
-	case 5:
-		w.note("node %d cannot reach node %d", n.id, other.id)
-		n.links[other.id].cut = true
-		w.after(lasts, w.mend)
-	case 6:
-		w.note("frames from and to node %d are lost and reordered", n.id)
-		for _, peer := range w.nodes {
-			n.links[peer.id].jumbledUntil, peer.links[n.id].jumbledUntil = w.now.Add(lasts), w.now.Add(lasts)
-		}
-	case 7:
-		if !n.paused() {
-			w.note("node %d is paused", n.id)
-			n.pausedUntil = w.now.Add(lasts / 2)
-		}
-	case 8:
-		if n.host != nil && !n.paused() {
-			n.suspect(other)
-		}
-	case 9, 10:
-		g.deleteBefore(g.start + record.Offset(w.rng.Int64N(int64(max(g.end-g.start, 0))+1)))
-	case 11, 12:
-		// With a replica lost for good, a second move could leave no majority.
-		if len(g.lost) == 0 || g.settled() {
-			nodes := w.someNodes(1 + w.rng.IntN(len(w.nodes)))
-			voters := min(len(nodes), []int{1, 2, 3, 3, 3, 5}[w.rng.IntN(6)])
-			g.place(nodes[:voters], nodes[voters:])
-		}
-	case 13:
-		if !slices.ContainsFunc(w.groups, func(g *group) bool {
-			return !g.settled() || len(g.leaving) > 0 || (len(g.plan.Voters) < 3 && slices.Contains(nodesOf(g.plan.Voters), n.id))
-		}) {
-			w.wipe(n)
-			w.after(lasts, n.start)
-		}
-	case 14:
-		if n.host != nil && !n.paused() {
-			n.drain()
-			w.after(w.upTo(time.Second), n.kill)
-			w.after(time.Second+lasts, n.start)
-		}
-	}
-}
-
 // drain is the start of a clean stop.
 func (n *node) drain() {
 	n.w.note("node %d drains", n.id)
 	_ = n.host.HandOver(impatient) // It is only started.
 	n.turn(n.host.Turn)
+}
+
+// repair restarts a node whose syncs fail. What they did not save may be gone.
+func (n *node) repair() {
+	if n.syncsFail {
+		n.cutPower()
+		n.start()
+	}
+}
+
+func (n *node) makeRoom() {
+	n.full = false
+	n.disk.SetFreeBytes(1 << 40)
 }

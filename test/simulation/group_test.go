@@ -25,7 +25,7 @@ type group struct {
 	lost map[replica.ID]bool
 
 	events  map[record.Offset]seen
-	offsets map[string]record.Offset
+	offsets map[batchName]record.Offset
 	leaders map[uint64]replica.ID
 	// end is the highest that any client has learnt, and start the highest that any has asked for.
 	start, end record.Offset

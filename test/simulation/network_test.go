@@ -45,7 +45,9 @@ func (n *node) Send(to int32, frame []byte) {
 		l.lastArrival = arrival
 	}
 	peer.later(arrival.Sub(w.now), func() {
-		w.must(peer.host.Receive(n.id, frame))
+		if err := peer.host.Receive(n.id, frame); !peer.syncsFail {
+			w.must(err)
+		}
 		memory.Put(frame)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"caudal/internal/partition"
@@ -44,9 +45,11 @@ type node struct {
 	// fuse counts down the changes to the disk before the power fails. remains is the disk from then on.
 	fuse    int
 	remains *vfs.Mem
+	// These are troubles of the disk, which excuse errors.
+	syncsFail, full bool
 	// watch sees each change to the disk.
-	watch func(vfs.Op)
-	opens int
+	watch              func(vfs.Op)
+	opens, diskChanges int
 }
 
 func newNode(w *world, id int32, nodes int) *node {
@@ -83,13 +86,16 @@ func (n *node) start() {
 	w := n.w
 	w.note("node %d starts", n.id)
 	n.boot++
-	n.pausedUntil, n.fuse, n.remains = time.Time{}, 0, nil
+	n.pausedUntil, n.fuse, n.remains, n.syncsFail = time.Time{}, 0, nil, false
 	n.disk.SetHook(func(op vfs.Op) error {
-		if n.watch != nil {
+		if n.diskChanges++; n.watch != nil {
 			n.watch(op)
 		}
 		if n.fuse--; n.fuse == 0 {
 			n.remains = n.disk.Crash(w.rng, w.rng.Float64())
+		}
+		if n.syncsFail && (op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir) {
+			return syscall.EIO
 		}
 		return nil
 	})
@@ -195,7 +201,7 @@ func (n *node) follow() {
 		}
 	}
 	n.set.Remove(slices.DeleteFunc(n.host.Stored(), func(id replica.ID) bool { return slices.Contains(wanted, id) }))
-	if err := n.set.Ensure(impatient, specs); err != impatient.Err() { //nolint:errorlint // Only the wait may fail.
+	if err := n.set.Ensure(impatient, specs); err != impatient.Err() && !n.syncsFail { //nolint:errorlint // Only the wait may fail.
 		n.w.must(err)
 	}
 	known := n.copies
@@ -205,7 +211,9 @@ func (n *node) follow() {
 		if i := slices.IndexFunc(known, func(k *replicaCopy) bool { return k.id == c.id }); i >= 0 {
 			c = known[i]
 		}
-		n.copies = append(n.copies, c)
+		if c.Partition != nil || !n.syncsFail {
+			n.copies = append(n.copies, c)
+		}
 	}
 	n.turn(n.host.Turn)
 }

@@ -221,7 +221,7 @@ func TestAFullFollowerFallsBehindAndItsNodeLivesOn(t *testing.T) {
 	w.node(3).disk.SetFreeBytes(1000)
 	g.write(1, 0, 10)
 	w.await("it is out of sync", 15*time.Second, func() bool { return len(w.node(3).host.Leadership(g.id).InSync) == 2 })
-	w.node(3).disk.SetFreeBytes(1 << 40)
+	w.node(3).makeRoom()
 	w.awaitRest()
 	g.checkWhole()
 }
@@ -235,7 +235,7 @@ func TestALeaderRefusesWhatItsFollowersHaveNoRoomFor(t *testing.T) {
 	expect(w, g.on(1).send(1, 1, 10), storage.ErrDiskFull)
 	g.deleteBefore(1)
 	w.await("retention goes on", time.Second, func() bool { return g.on(3).Status().Start == 1 })
-	w.node(3).disk.SetFreeBytes(1 << 40)
+	w.node(3).makeRoom()
 	w.run(time.Second)
 	g.write(1, 1, 10)
 }

@@ -29,6 +29,17 @@ type change struct {
 	committed bool
 }
 
+// A copy is read again only once its copyState has changed.
+type copyState struct {
+	start, stable          record.Offset
+	passSteps, diskChanges int
+}
+
+type tableCheck struct {
+	copyState
+	events, keys int
+}
+
 type acknowledgement struct {
 	offset record.Offset
 	name   int64
@@ -88,6 +99,10 @@ func (tb *table) extend(b record.Batch) {
 // and ends with the newest of each key. It counts the events and the keys that are left.
 func (tb *table) check(c *replicaCopy) (events, keys int) {
 	w, status := tb.group.w, c.Status()
+	now := copyState{status.Start, status.Stable, c.passSteps, c.node.diskChanges}
+	if now == c.checked.copyState {
+		return c.checked.events, c.checked.keys
+	}
 	got, want := map[string]int64{}, map[string]int64{}
 	apply := func(state map[string]int64, e change) {
 		if state[e.key] = e.name; e.size < 0 {
@@ -111,6 +126,7 @@ func (tb *table) check(c *replicaCopy) (events, keys int) {
 	if !maps.Equal(got, want) {
 		w.fail("a reader of replica %d ends with\n%v, and not\n%v", c.id, got, want)
 	}
+	c.checked = tableCheck{now, events, len(want)}
 	return events, len(want)
 }
 

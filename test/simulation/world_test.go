@@ -3,8 +3,6 @@ package simulation
 import (
 	"container/heap"
 	"fmt"
-	"hash"
-	"hash/fnv"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -13,19 +11,19 @@ import (
 )
 
 type event struct {
-	at     time.Time
+	at     time.Duration
 	number int
 	run    func()
 }
 
-type agenda []event
+type agenda []*event
 
 func (a agenda) Len() int      { return len(a) }
 func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(e any)   { *a = append(*a, e.(event)) }
+func (a *agenda) Push(e any)   { *a = append(*a, e.(*event)) }
 
 func (a agenda) Less(i, j int) bool {
-	return a[i].at.Before(a[j].at) || (a[i].at.Equal(a[j].at) && a[i].number < a[j].number)
+	return a[i].at < a[j].at || (a[i].at == a[j].at && a[i].number < a[j].number)
 }
 
 func (a *agenda) Pop() any {
@@ -39,13 +37,15 @@ var beginning = time.Date(2100, time.January, 1, 0, 0, 0, 0, time.UTC)
 // world is a cluster, its clients and its clock.
 type world struct {
 	t      *testing.T
+	seed   uint64
 	rng    *rand.Rand
 	now    time.Time
+	age    time.Duration
 	agenda agenda
 	events int
-	// history sums up all that has happened.
-	history hash.Hash64
-	verbose bool
+	// listener, if there is one, is told all that happens.
+	listener func(line string)
+	covered  coverage
 
 	nodes  []*node
 	groups []*group
@@ -55,12 +55,14 @@ type world struct {
 	slowDisks   bool
 	rebuildRate int64
 	config      partition.Config
+	// coroutines are stopped when the world ends.
+	coroutines []func()
 	// unread keeps the readers away that check every replica.
 	unread bool
 }
 
 func newWorld(t *testing.T, seed uint64, nodes int, options ...func(*world)) *world {
-	w := &world{t: t, rng: rand.New(rand.NewPCG(seed, 0)), now: beginning, history: fnv.New64a()}
+	w := &world{t: t, seed: seed, rng: rand.New(rand.NewPCG(seed, 0)), now: beginning, covered: coverage{}}
 	w.config = partition.Config{RetentionMs: -1, RetentionBytes: -1, SegmentBytes: 12_000, SegmentMs: -1}
 	for _, option := range options {
 		option(w)
@@ -79,16 +81,14 @@ func newWorld(t *testing.T, seed uint64, nodes int, options ...func(*world)) *wo
 func (w *world) node(id int32) *node { return w.nodes[id-1] }
 
 func (w *world) note(format string, args ...any) {
-	line := fmt.Sprintf("%9.4f ", w.now.Sub(beginning).Seconds()) + fmt.Sprintf(format, args...)
-	_, _ = w.history.Write([]byte(line))
-	if w.verbose {
-		w.t.Log(line)
+	if w.listener != nil {
+		w.listener(fmt.Sprintf("%9.4f ", w.age.Seconds()) + fmt.Sprintf(format, args...))
 	}
 }
 
 func (w *world) must(err error) {
-	w.t.Helper()
 	if err != nil {
+		w.t.Helper()
 		w.fail("%v", err)
 	}
 }
@@ -101,7 +101,7 @@ func (w *world) fail(format string, args ...any) {
 			w.t.Logf("  replica %d on node %d: %+v %+v %+v", p.id, p.id.Node(), p.Status(), p.Replica().Report(), p.node.host.Leadership(g.id))
 		}
 	}
-	w.t.Fatalf("at %s: %s", w.now.Sub(beginning), fmt.Sprintf(format, args...))
+	w.t.Fatalf("seed %d, at %s: %s", w.seed, w.age, fmt.Sprintf(format, args...))
 }
 
 func (w *world) upTo(longest time.Duration) time.Duration {
@@ -110,19 +110,21 @@ func (w *world) upTo(longest time.Duration) time.Duration {
 
 func (w *world) after(delay time.Duration, run func()) {
 	w.events++
-	heap.Push(&w.agenda, event{w.now.Add(delay), w.events, run})
+	heap.Push(&w.agenda, &event{w.age + delay, w.events, run})
 }
 
 func (w *world) every(interval time.Duration, run func()) {
-	w.after(interval, func() {
+	var again func()
+	again = func() {
 		run()
-		w.every(interval, run)
-	})
+		w.after(interval, again)
+	}
+	w.after(interval, again)
 }
 
 func (w *world) step() {
-	e := heap.Pop(&w.agenda).(event)
-	w.now = e.at
+	e := heap.Pop(&w.agenda).(*event)
+	w.age, w.now = e.at, beginning.Add(e.at)
 	e.run()
 }
 

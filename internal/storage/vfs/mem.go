@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -70,13 +71,18 @@ func (m *Mem) change(kind OpKind, name string, apply func() error) error {
 	return pathError(string(kind), name, apply())
 }
 
-func elements(name string) []string {
-	return strings.FieldsFunc(filepath.ToSlash(filepath.Clean("/"+name)), func(r rune) bool { return r == '/' })
+// fromRoot gives a name's elements, with a slash between them.
+func fromRoot(name string) string {
+	if name = filepath.ToSlash(name); !path.IsAbs(name) {
+		name = "/" + name
+	}
+	return path.Clean(name)[1:]
 }
 
-func (m *Mem) walk(path []string) (*inode, error) {
+func (m *Mem) walk(elements string) (*inode, error) {
 	n := m.root
-	for _, element := range path {
+	for element := ""; elements != ""; {
+		element, elements, _ = strings.Cut(elements, "/")
 		if !n.isFolder() {
 			return nil, syscall.ENOTDIR
 		}
@@ -87,8 +93,8 @@ func (m *Mem) walk(path []string) (*inode, error) {
 	return n, nil
 }
 
-func (m *Mem) folder(path []string) (*inode, error) {
-	n, err := m.walk(path)
+func (m *Mem) folder(elements string) (*inode, error) {
+	n, err := m.walk(elements)
 	if err == nil && !n.isFolder() {
 		return nil, syscall.ENOTDIR
 	}
@@ -97,12 +103,12 @@ func (m *Mem) folder(path []string) (*inode, error) {
 
 // parent finds the folder that holds name, and the last element of name.
 func (m *Mem) parent(name string) (*inode, string, error) {
-	path := elements(name)
-	if len(path) == 0 {
+	above, last := path.Split(fromRoot(name))
+	if last == "" {
 		return nil, "", fs.ErrInvalid
 	}
-	dir, err := m.folder(path[:len(path)-1])
-	return dir, path[len(path)-1], err
+	dir, err := m.folder(above)
+	return dir, last, err
 }
 
 // ensure returns what is at name, and puts fresh there if nothing is.
@@ -128,7 +134,7 @@ func (m *Mem) ensure(kind OpKind, name string, fresh *inode) (*inode, error) {
 func (m *Mem) find(name string) (*inode, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	n, err := m.walk(elements(name))
+	n, err := m.walk(fromRoot(name))
 	return n, pathError("open", name, err)
 }
 
@@ -223,6 +229,9 @@ func (m *Mem) RemoveAll(name string) error {
 
 // MkdirAll implements FS.
 func (m *Mem) MkdirAll(dir string) error {
+	if n, err := m.find(dir); err == nil && n.isFolder() {
+		return nil
+	}
 	dir = filepath.Clean(dir)
 	if above := filepath.Dir(dir); above != dir {
 		if err := m.MkdirAll(above); err != nil {
@@ -257,7 +266,7 @@ func (m *Mem) children(n *inode) []string {
 // SyncDir implements FS.
 func (m *Mem) SyncDir(dir string) error {
 	return m.change(OpSyncDir, dir, func() error {
-		n, err := m.folder(elements(dir))
+		n, err := m.folder(fromRoot(dir))
 		if err == nil {
 			n.syncNames()
 		}

@@ -102,10 +102,13 @@ func (n *inode) survivingData(survives func() bool) content {
 
 func (c *content) keepSectors(e edit, survives func() bool) {
 	var mixed *page
+	if c.page(e.index) == e.page {
+		return
+	}
 	for at := e.from - e.from%sectorSize; at < e.to; at += sectorSize {
 		if survives() {
 			if mixed == nil {
-				mixed = new(c.page(e.index))
+				mixed = new(*c.page(e.index))
 				c.setPage(e.index, mixed)
 			}
 			copy(mixed[at:at+sectorSize], e.page[at:])

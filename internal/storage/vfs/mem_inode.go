@@ -1,6 +1,7 @@
 package vfs
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -14,6 +15,8 @@ const (
 // A page never changes once a content holds it, so copies of a disk share pages.
 type page [pageSize]byte
 
+var zeroPage page
+
 // content is one version of a file. Missing pages, and bytes past size, are zero.
 type content struct {
 	pages  []*page
@@ -26,12 +29,24 @@ func (c *content) share() content {
 	return *c
 }
 
-// page returns a copy, which the caller may change.
-func (c *content) page(index int) (p page) {
+func (c *content) page(index int) *page {
 	if index < len(c.pages) && c.pages[index] != nil {
-		p = *c.pages[index]
+		return c.pages[index]
 	}
-	return p
+	return &zeroPage
+}
+
+// with returns the page that a write of data at an offset makes of p.
+func (p *page) with(data []byte, at int) *page {
+	switch {
+	case bytes.Equal(data, p[at:at+len(data)]):
+		return p
+	case len(data) == pageSize:
+		return (*page)(bytes.Clone(data))
+	}
+	changed := bytes.Clone(p[:])
+	copy(changed[at:], data)
+	return (*page)(changed)
 }
 
 func (c *content) setPage(index int, p *page) {
@@ -46,10 +61,9 @@ func (c *content) setPage(index int, p *page) {
 
 func (c *content) resize(size int64) {
 	if last := int(size / pageSize); last < len(c.pages) {
-		p := c.page(last)
-		clear(p[size%pageSize:])
+		p := c.page(last).with(zeroPage[size%pageSize:], int(size%pageSize))
 		c.pages = c.pages[:last]
-		c.setPage(last, &p)
+		c.setPage(last, p)
 	}
 	c.size = size
 }
@@ -58,8 +72,7 @@ func (c *content) read(dst []byte, off int64) (n int) {
 	dst = dst[:max(0, min(int64(len(dst)), c.size-off))]
 	for n < len(dst) {
 		at := off + int64(n)
-		p := c.page(int(at / pageSize))
-		n += copy(dst[n:], p[at%pageSize:])
+		n += copy(dst[n:], c.page(int(at / pageSize))[at%pageSize:])
 	}
 	return n
 }
@@ -101,9 +114,8 @@ func (n *inode) isFolder() bool { return n.names != nil }
 func (n *inode) write(data []byte, off int64) {
 	for len(data) > 0 {
 		e := edit{index: int(off / pageSize), from: int(off % pageSize), size: sameSize}
-		p := n.data.page(e.index)
-		written := copy(p[e.from:], data)
-		e.page, e.to = &p, e.from+written
+		written := min(len(data), pageSize-e.from)
+		e.page, e.to = n.data.page(e.index).with(data[:written], e.from), e.from+written
 		n.data.setPage(e.index, e.page)
 		data, off = data[written:], off+int64(written)
 		if off > n.data.size {
