@@ -140,6 +140,9 @@ func (s *Session) knownTopic(op access.Operation, ref TopicRef) (*cluster.Topic,
 
 // ifEnabled applies the topic's status, which does not stop the node's own services, and its revoked publishers.
 func (s *Session) ifEnabled(op access.Operation, t *cluster.Topic) (*cluster.Topic, error) {
+	if t.Config.Mirrored && changesEvents(op) {
+		return nil, s.readOnly(t)
+	}
 	if !s.service && (op == access.Produce && t.Config.SendDisabled || op == access.Consume && t.Config.ReceiveDisabled) {
 		return nil, &denial{fmt.Errorf("%w: its status is %s", access.ErrTopicDenied, t.Overrides["status"]), s, t.Name}
 	}

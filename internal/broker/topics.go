@@ -83,6 +83,9 @@ func (s *Session) GrowTopic(ctx context.Context, name string, g Growth) (*cluste
 	if err != nil {
 		return nil, err
 	}
+	if t.Config.Mirrored {
+		return nil, fmt.Errorf("%w: %s has the source's until its mirror is promoted", cluster.ErrInvalidPartitions, t.Name)
+	}
 	t, err = s.broker.cluster.GrowTopic(ctx, t, g.Total, g.Assignment, g.DryRun)
 	if err == nil && !g.DryRun {
 		s.audit("topic grown", "topic", t.Name, "partitions", len(t.Partitions))

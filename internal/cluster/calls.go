@@ -32,6 +32,7 @@ func (c *Cluster) serveCalls() {
 	copiesCall.serve(c, c.copies)
 	recoverCall.serve(c, c.recoverHere)
 	namespacesCall.serve(c, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
+	mirrorsCall.serve(c, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
 	transport.HandleOpen(c.network, joinCall, c.admit)
 }
 

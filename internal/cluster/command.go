@@ -57,6 +57,11 @@ type command struct {
 	CreateInternal  *createInternal  `json:"create_internal,omitempty"`
 	RevokePublisher *revokePublisher `json:"revoke_publisher,omitempty"`
 
+	PutMirror    *putMirror    `json:"put_mirror,omitempty"`
+	DeleteMirror *deleteMirror `json:"delete_mirror,omitempty"`
+	FreezeTopics *freezeTopics `json:"freeze_topics,omitempty"`
+	AdoptTopic   *adoptTopic   `json:"adopt_topic,omitempty"`
+
 	CreateACLs       *createACLs       `json:"create_acls,omitempty"`
 	DeleteACLs       *deleteACLs       `json:"delete_acls,omitempty"`
 	AlterCredentials *alterCredentials `json:"alter_credentials,omitempty"`
@@ -131,6 +136,9 @@ type edit struct {
 
 func (v *View) apply(e edit) {
 	v.header = e.header
+	if gone := e.policy.removeNamespace; gone != nil {
+		v.dropMirrors(func(m *Mirror) bool { return m.NamespaceID == gone.ID })
+	}
 	for _, t := range e.topics {
 		v.putTopic(t)
 	}

@@ -34,6 +34,8 @@ type TopicConfig struct {
 	AzureInterop, AzureHash bool
 
 	SendDisabled, ReceiveDisabled bool
+	// Mirrored says that the topic has an Origin, and so is read-only. Frozen is the topic's.
+	Mirrored, Frozen bool
 
 	Capture CaptureConfig
 	Schema  SchemaConfig
@@ -45,7 +47,7 @@ func (t *Topic) partitionConfig() partition.Config {
 	config := partition.Config{
 		RetentionMs: -1, RetentionBytes: -1, SegmentBytes: c.SegmentBytes, SegmentMs: c.SegmentMs, Compaction: c.Compaction,
 		AppendTime: c.AppendTime, Essential: t.Namespace == internalNamespace, PriorProducers: t.PriorProducers,
-		Captured: c.Capture.Enabled,
+		Captured: c.Capture.Enabled, Mirrored: c.Mirrored, Frozen: c.Frozen,
 	}
 	if c.Delete {
 		config.RetentionMs, config.RetentionBytes = c.RetentionMs, c.RetentionBytes
@@ -111,6 +113,7 @@ func (t *Topic) reconfigure(changes []ConfigChange) error {
 		}
 	}
 	config := defaultConfig
+	config.Mirrored, config.Frozen = t.Origin != nil, t.Frozen
 	for name, value := range overrides {
 		if s := findSetting(name); s.effect != nil {
 			s.effect(&config, value)

@@ -34,6 +34,10 @@ type Topic struct {
 	RevokedPublishers []string `json:"revoked_publishers,omitempty"`
 	// Producers with an id below PriorProducers may have written to a deleted topic of this name.
 	PriorProducers int64 `json:"prior_producers,omitempty"`
+	// Origin is nil unless a mirror writes the topic.
+	Origin *Origin `json:"origin,omitempty"`
+	// Frozen topics take no events. See FreezeTopics.
+	Frozen bool `json:"frozen,omitempty"`
 }
 
 // ReplicationFactor is the number of copies that the first partition has, or is moving to.

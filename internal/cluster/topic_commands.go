@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ type NewTopic struct {
 	// Assignment, unless nil, places every partition and sets the factor.
 	Assignment Assignment     `json:"assignment,omitzero"`
 	Settings   []ConfigChange `json:"settings,omitempty"`
+	Origin     *Origin        `json:"origin,omitempty"`
 }
 
 // CreateTopic returns the topic once its partitions serve. A dry run returns
@@ -33,8 +35,8 @@ type createTopic struct {
 }
 
 func (c *createTopic) plan(v *View) (edit, error) {
-	t := &Topic{ID: c.ID, Namespace: c.Namespace, Name: c.Name, Created: c.Time, RequestedFactor: c.Factor}
-	if err := v.checkNameIsFree(t.path()); err != nil {
+	t := &Topic{ID: c.ID, Namespace: c.Namespace, Name: c.Name, Created: c.Time, RequestedFactor: c.Factor, Origin: c.Origin}
+	if err := cmp.Or(v.checkNameIsFree(t.path()), v.checkOrigin(t)); err != nil {
 		return edit{}, err
 	}
 	t.PriorProducers = v.Deleted.priorProducers(t)

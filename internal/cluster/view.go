@@ -45,6 +45,9 @@ type header struct {
 	NamespacesDeleted uint64 `json:"namespaces_deleted,omitempty"`
 	// Vacating are deleted namespaces whose groups and transactions may still be stored.
 	Vacating []Vacancy `json:"vacating,omitempty"`
+
+	Mirrors        []*Mirror `json:"mirrors,omitempty"`
+	MirrorsCreated int64     `json:"mirrors_created,omitempty"`
 }
 
 // path names a topic, or a rule on a topic or on a namespace.

@@ -1,3 +1,16 @@
 package node
 
-func (n *Node) openMirrors() error { return nil }
+import "caudal/internal/service/mirror"
+
+// mostMirrorMemory keeps a disk busy. More would only make the queue longer.
+const mostMirrorMemory = 16 << 20
+
+func (n *Node) openMirrors() error {
+	c := n.config
+	n.mirrors = mirror.Open(mirror.Options{Broker: n.broker, Reach: c.Reach, Memory: min(c.Memory/8, mostMirrorMemory), Logger: c.Logger})
+	n.onClose(func() error { n.mirrors.Close(); return nil })
+	return nil
+}
+
+// Mirrors copies other clusters' topics.
+func (n *Node) Mirrors() *mirror.Service { return n.mirrors }

@@ -69,6 +69,14 @@ func (a *proposal) Prepare(with replica.Proposing) ([]byte, error) {
 		return nil, replica.ErrNotLeader
 	}
 	config := p.config.Load()
+	if (config.Mirrored || config.Frozen) && !b.IsControl() {
+		return nil, errReadOnly
+	}
+	if config.Mirrored {
+		// The marker's transaction began before a mirror adopted the topic. The source's
+		// log says how it ends, and a coordinator that was refused would try for ever.
+		return nil, nil
+	}
 	original, repeated, err := p.producers.check(b, a.Transaction, config.PriorProducers)
 	if err != nil {
 		a.refusedIn = p.status.Epoch

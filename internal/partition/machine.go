@@ -16,6 +16,8 @@ const (
 	moveStart = iota + 1
 	// sweepProducers carries the leader's time.
 	sweepProducers
+	// forgetSource drops all producers and their open transactions. Its number, unless 0, is the serial of a promoted mirror.
+	forgetSource
 )
 
 func command(kind, number int64) []byte {
@@ -45,8 +47,10 @@ func (m *machine) Apply(e replica.Entry) any {
 	switch {
 	case e.Batch != nil:
 		m.status.End = e.Batch.NextOffset()
-		if after := m.producers.commit(e.Batch); e.Batch.IsTransactional() {
-			m.transactions.commit(e.Batch, after)
+		if !isHollow(e.Batch) {
+			if after := m.producers.commit(e.Batch); e.Batch.IsTransactional() {
+				m.transactions.commit(e.Batch, after)
+			}
 		}
 		// Only a marker can end the oldest open transaction, which saves the search.
 		if len(m.transactions.open) == 0 || e.Batch.IsControl() {
@@ -80,13 +84,17 @@ func (m *machine) applyCommand(encoded []byte) {
 		m.findStable()
 	case sweepProducers:
 		m.producers.sweep(number)
+	case forgetSource:
+		m.promoted, m.transactions.open = max(m.promoted, number), nil
+		m.producers.forgetAll()
+		m.findStable()
 	default:
 		panic(fmt.Sprintf("partition: replica %d has a command of unknown kind %d", m.id, kind))
 	}
 }
 
 func (m *machine) Lead(uint64) {
-	m.leader = leader{next: m.status.End, appendTime: m.lastAppendTime}
+	m.leader = leader{next: m.status.End, appendTime: m.lastAppendTime, promoted: m.promoted}
 	m.setLeading(true)
 }
 

@@ -28,6 +28,8 @@ type Config struct {
 	AppendTime bool
 	// Captured holds retention and compaction back from the events that Release has not let go.
 	Captured bool
+	// Mirrored partitions take only Copy, and Frozen ones only markers.
+	Mirrored, Frozen bool
 	// Essential partitions take writes on a nearly full disk, so that consumers can still commit.
 	Essential bool
 	// Producers with an id below PriorProducers may have written to a deleted topic of the same
@@ -64,7 +66,9 @@ type Partition struct {
 
 	// These belong to the host's goroutine.
 	lastAppendTime int64
-	leader         leader
+	// promoted is the serial of the last mirror that was promoted here, or 0.
+	promoted int64
+	leader   leader
 
 	// plan belongs to whoever is changing the set.
 	plan replica.Plan
@@ -80,6 +84,8 @@ type Partition struct {
 type leader struct {
 	next       record.Offset
 	appendTime int64
+	// promoted is the last mirror whose promotion has begun, and forgetting the last whose command is proposed.
+	promoted, forgetting int64
 }
 
 // Status is cheap enough to call for every request.

@@ -175,9 +175,21 @@ func (ps *producers) sweep(now int64) {
 			continue
 		}
 		ps.forgottenBelow = max(ps.forgottenBelow, min(id, math.MaxInt64-1)+1)
-		p.batches, p.committed, p.settled, p.stored = p.batches[p.committed:], 0, standing{}, false
-		if p.inFlight == 0 {
-			delete(ps.byID, id)
-		}
+		ps.forget(id, p)
+	}
+}
+
+func (ps *producers) forget(id int64, p *producer) {
+	p.batches, p.committed, p.settled, p.stored = p.batches[p.committed:], 0, standing{}, false
+	if p.inFlight == 0 {
+		delete(ps.byID, id)
+	}
+}
+
+// forgetAll also forgets which ids have expired, since those were another cluster's.
+func (ps *producers) forgetAll() {
+	ps.forgottenBelow, ps.any = 0, false
+	for id, p := range ps.byID {
+		ps.forget(id, p)
 	}
 }

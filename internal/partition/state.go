@@ -8,8 +8,12 @@ import (
 	"caudal/internal/record"
 )
 
-// stateVersion starts a partition's state. docs/format.md gives the layout.
-const stateVersion = 1
+// A version starts a partition's state. docs/format.md gives the layout.
+const (
+	stateVersion = 1
+	// promotedVersion is only for a partition that has been a mirror's, so that older releases read all others.
+	promotedVersion = 2
+)
 
 func (m *machine) Snapshot() []byte {
 	// A checkpoint adopts what compaction has written, just before it calls this.
@@ -24,7 +28,12 @@ func (m *machine) Snapshot() []byte {
 			b = kbin.AppendVarlong(b, n)
 		}
 	}
-	put(stateVersion, m.lastAppendTime, int64(len(m.epochs)))
+	if m.promoted == 0 {
+		put(stateVersion)
+	} else {
+		put(promotedVersion, m.promoted)
+	}
+	put(m.lastAppendTime, int64(len(m.epochs)))
 	for _, e := range m.epochs {
 		put(int64(e.epoch), int64(e.offset))
 	}
@@ -57,12 +66,16 @@ func (m *machine) Restore(state []byte) error {
 	defer (*Partition)(m).notifyLocked()
 	defer m.findStable()
 	m.epochs, m.producers, m.transactions = nil, producers{}, transactions{revision: m.transactions.revision + 1}
-	if state == nil {
+	if m.promoted = 0; state == nil {
 		return nil
 	}
 	r := &kbin.Reader{Src: state}
-	if version := r.Varlong(); version != stateVersion {
-		return fmt.Errorf("partition state has version %d, and this release reads version %d", version, stateVersion)
+	switch version := r.Varlong(); version {
+	case stateVersion:
+	case promotedVersion:
+		m.promoted = r.Varlong()
+	default:
+		return fmt.Errorf("partition state has version %d, and this release reads up to version %d", version, promotedVersion)
 	}
 	m.lastAppendTime = r.Varlong()
 	for n := r.Varlong(); n > 0 && r.Ok(); n-- {

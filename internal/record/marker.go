@@ -37,18 +37,23 @@ func (m Marker) Batch(now int64) Batch {
 	return b
 }
 
-// Marker decodes a whole control batch.
+// Marker decodes a whole control batch. One that was mirrored from Kafka has no serial. Kafka's
+// compaction empties it once its events are gone, and it then counts as a commit of nothing.
 func (b Batch) Marker() (Marker, error) {
+	m := Marker{ProducerID: b.ProducerID(), ProducerEpoch: b.ProducerEpoch(), Commit: true}
+	if b.IsControl() && b.Count() == 0 {
+		return m, nil
+	}
 	for r, err := range b.Records() {
 		if err != nil {
 			return Marker{}, err
 		}
-		if b.IsControl() && len(r.Key) == 4 && len(r.Value) == 6 && len(r.Headers) == 1 && len(r.Headers[0].Value) == 8 {
-			return Marker{
-				ProducerID: b.ProducerID(), ProducerEpoch: b.ProducerEpoch(), Commit: r.Key[3] == 1,
-				CoordinatorEpoch: int32(binary.BigEndian.Uint32(r.Value[2:])),
-				Serial:           int64(binary.BigEndian.Uint64(r.Headers[0].Value)),
-			}, nil
+		if b.IsControl() && len(r.Key) == 4 && r.Key[3] <= 1 && len(r.Value) >= 6 {
+			m.Commit, m.CoordinatorEpoch = r.Key[3] == 1, int32(binary.BigEndian.Uint32(r.Value[2:]))
+			if len(r.Headers) == 1 && len(r.Headers[0].Value) == 8 {
+				m.Serial = int64(binary.BigEndian.Uint64(r.Headers[0].Value))
+			}
+			return m, nil
 		}
 	}
 	return Marker{}, fmt.Errorf("%w: it holds no transaction marker", ErrInvalid)

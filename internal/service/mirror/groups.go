@@ -1,0 +1,124 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/errgroup"
+
+	"caudal/internal/broker"
+	"caudal/internal/cluster"
+	"caudal/internal/coordinator/group"
+	"caudal/internal/record"
+)
+
+// groupsPerRequest bounds the size of the source's answer.
+const groupsPerRequest = 100
+
+// copiedOffsets are the offsets that the groups had from the source at the last survey.
+type copiedOffsets struct {
+	byGroup map[string]map[address]record.Offset
+}
+
+// copyOffsets returns how many groups have offsets in the mirrored topics.
+func (w *worker) copyOffsets(ctx context.Context) (int, error) {
+	admin := kadm.NewClient(w.source.Client)
+	listed, failure := admin.ListGroups(ctx)
+	if failure != nil {
+		failure = fmt.Errorf("list the source's groups: %w", failure)
+	}
+	names := slices.DeleteFunc(listed.Groups(), func(name string) bool { return !w.surveyor.groups.MatchString(name) })
+	if len(names) == 0 {
+		return 0, failure
+	}
+	ends := map[address]record.Offset{}
+	for _, t := range w.gather(ctx, w.mirror).Topics {
+		for _, p := range t.Partitions {
+			if p.Checked {
+				ends[address{t.Name, p.Partition}] = record.Offset(p.End)
+			}
+		}
+	}
+
+	var mu sync.Mutex
+	var copying errgroup.Group
+	copying.SetLimit(sideBySide)
+	before, after, count := w.surveyor.copied.byGroup, map[string]map[address]record.Offset{}, 0
+	for some := range slices.Chunk(names, groupsPerRequest) {
+		for name, theirs := range admin.FetchManyOffsets(ctx, some...) {
+			copying.Go(func() error {
+				copied, wanted := before[name], within(theirs.Fetched, ends)
+				if copied == nil {
+					copied = map[address]record.Offset{}
+				}
+				err := theirs.Err
+				if len(wanted) > 0 {
+					err = w.copyGroup(ctx, name, wanted, copied)
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				after[name], count = copied, count+min(len(wanted), 1)
+				if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+					return fmt.Errorf("copy the offsets of group %.200q: %w", name, err)
+				}
+				return nil
+			})
+		}
+	}
+	err := copying.Wait()
+	w.surveyor.copied.byGroup = after
+	return count, cmp.Or(failure, err)
+}
+
+// within cuts offsets down to what is mirrored. The source's leader epochs mean nothing here.
+func within(offsets kadm.OffsetResponses, ends map[address]record.Offset) (wanted []broker.GroupOffset) {
+	offsets.Each(func(o kadm.OffsetResponse) {
+		if end, mirrored := ends[address{o.Topic, o.Partition}]; mirrored && o.Err == nil && o.At >= 0 {
+			wanted = append(wanted, broker.GroupOffset{
+				Topic: broker.TopicRef{Name: o.Topic}, Partition: o.Partition,
+				Position: group.Position{Offset: min(record.Offset(o.At), end), LeaderEpoch: record.NoEpoch, Metadata: o.Metadata},
+			})
+		}
+	})
+	return wanted
+}
+
+// copyGroup moves an offset back only if it was copied, since otherwise a consumer has come further here.
+func (w *worker) copyGroup(ctx context.Context, name string, wanted []broker.GroupOffset, copied map[address]record.Offset) error {
+	present := slices.Clone(wanted)
+	if err := w.session.FetchOffsets(ctx, name, group.Query{}, present); err != nil {
+		return err
+	}
+	var changed []broker.GroupOffset
+	for i, o := range wanted {
+		at, here := address{o.Topic.Name, o.Partition}, present[i].Position
+		switch last, known := copied[at]; {
+		case here == o.Position:
+			copied[at] = here.Offset
+		case here.Offset <= o.Offset || known && last == here.Offset:
+			changed = append(changed, o)
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	// The coordinator refuses a caller without a generation while the group has members.
+	err := w.session.CommitOffsets(ctx, name, group.Commit{Caller: group.Caller{Generation: group.NoGeneration}}, changed)
+	if errors.Is(err, group.ErrUnknownMember) {
+		return nil
+	}
+	for _, o := range changed {
+		if o.Err == nil && err == nil {
+			copied[address{o.Topic.Name, o.Partition}] = o.Offset
+		} else if !errors.Is(o.Err, cluster.ErrUnknownTopic) {
+			err = cmp.Or(err, o.Err)
+		}
+	}
+	return err
+}
