@@ -63,7 +63,7 @@ func contents(v *View) []any {
 		topics = append(topics, fmt.Sprint(*t, v.TopicByID(t.ID) == t))
 	}
 	return []any{
-		v.header, v.partitions, v.loads, v.byID.tree.Len(), topics,
+		v.header, v.partitions, v.loads, v.byID.len(), topics,
 		slices.Collect(v.lookalikes.all()), slices.Collect(v.rules.all()),
 	}
 }

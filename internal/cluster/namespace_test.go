@@ -88,8 +88,8 @@ func furnishing(t *rapid.T, m *machine, namespace string) command {
 
 func tableSizes(v *View) []int {
 	return []int{
-		v.partitions, v.topics.tree.Len(), v.byID.tree.Len(), v.lookalikes.tree.Len(), v.rules.tree.Len(), v.hosts.tree.Len(), v.certificates.tree.Len(),
-		v.acls.tree.Len(), v.credentials.tree.Len(), v.ring.tree.Len(), v.quotas.tree.Len(), v.tunings.tree.Len(), v.counts.tree.Len(), len(v.Deleted),
+		v.partitions, v.topics.len(), v.byID.len(), v.lookalikes.len(), v.rules.len(), v.hosts.len(), v.certificates.len(),
+		v.acls.len(), v.credentials.len(), v.ring.len(), v.quotas.len(), v.tunings.len(), v.counts.len(), len(v.Deleted),
 	}
 }
 

@@ -157,7 +157,7 @@ func TestCredentialsAndSettingsAreBoundedAndOutlastARestart(t *testing.T) {
 		m.state.count(DefaultNamespace, what, -others)
 	}
 	v := restored(t, m.Snapshot()).state
-	if !reflect.DeepEqual(v.storePolicy(), m.state.storePolicy()) || v.counts.get(DefaultNamespace) != (counts{0, 1, 1, 1}) || v.ring.tree.Len() != 1 {
+	if !reflect.DeepEqual(v.storePolicy(), m.state.storePolicy()) || v.counts.get(DefaultNamespace) != (counts{0, 1, 1, 1}) || v.ring.len() != 1 {
 		t.Errorf("a restart made %v of %v", v.storePolicy(), m.state.storePolicy())
 	}
 	if session, heartbeat := v.GroupTimes(DefaultNamespace, "ada"); fmt.Sprint(session, heartbeat) != "9s 5s" {

@@ -8,7 +8,30 @@ import (
 
 // table is a sorted map whose copies share what neither has changed, so that a
 // change of the metadata costs the same however much else there is.
-type table[K, V any] struct{ tree *btree.BTreeG[row[K, V]] }
+//
+// It is an interface only to hide the tree's types from importers. Each would otherwise
+// compile the tree again for every table of a View, which took most of a build's time.
+type table[K, V any] interface {
+	len() int
+	empty() bool
+	get(key K) V
+	// floor returns the value with the greatest key up to this one.
+	floor(key K) V
+	// run yields the values from the key first on, for as long as within holds.
+	run(first K, within func(K) bool) iter.Seq[V]
+	all() iter.Seq[V]
+
+	set(key K, value V)
+	remove(key K)
+	// replace sets the key, or removes it unless keep. It returns how many rows that added.
+	replace(key K, value V, keep bool) (added int)
+	// removeRun removes the rows that run would yield.
+	removeRun(first K, within func(K) bool)
+	// clone counts as a write.
+	clone() table[K, V]
+}
+
+type treeTable[K, V any] struct{ tree *btree.BTreeG[row[K, V]] }
 
 type row[K, V any] struct {
 	key   K
@@ -17,22 +40,20 @@ type row[K, V any] struct {
 
 func newTable[K, V any](less func(a, b K) bool) table[K, V] {
 	const degree = 16
-	return table[K, V]{btree.NewG(degree, func(a, b row[K, V]) bool { return less(a.key, b.key) })}
+	return treeTable[K, V]{btree.NewG(degree, func(a, b row[K, V]) bool { return less(a.key, b.key) })}
 }
 
-func (t table[K, V]) get(key K) V {
+func (t treeTable[K, V]) get(key K) V {
 	found, _ := t.tree.Get(row[K, V]{key: key})
 	return found.value
 }
 
-func (t table[K, V]) set(key K, value V) { t.tree.ReplaceOrInsert(row[K, V]{key, value}) }
-func (t table[K, V]) remove(key K)       { t.tree.Delete(row[K, V]{key: key}) }
+func (t treeTable[K, V]) set(key K, value V) { t.tree.ReplaceOrInsert(row[K, V]{key, value}) }
+func (t treeTable[K, V]) remove(key K)       { t.tree.Delete(row[K, V]{key: key}) }
 
-// clone counts as a write to t.
-func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Clone()} }
+func (t treeTable[K, V]) clone() table[K, V] { return treeTable[K, V]{t.tree.Clone()} }
 
-// run yields the values from the key first on, for as long as within holds.
-func (t table[K, V]) run(first K, within func(K) bool) iter.Seq[V] {
+func (t treeTable[K, V]) run(first K, within func(K) bool) iter.Seq[V] {
 	return func(yield func(V) bool) {
 		t.tree.AscendGreaterOrEqual(row[K, V]{key: first}, func(r row[K, V]) bool {
 			return within(r.key) && yield(r.value)
@@ -40,13 +61,12 @@ func (t table[K, V]) run(first K, within func(K) bool) iter.Seq[V] {
 	}
 }
 
-func (t table[K, V]) all() iter.Seq[V] {
+func (t treeTable[K, V]) all() iter.Seq[V] {
 	var first K
 	return t.run(first, func(K) bool { return true })
 }
 
-// removeRun removes the rows that run would yield.
-func (t table[K, V]) removeRun(first K, within func(K) bool) {
+func (t treeTable[K, V]) removeRun(first K, within func(K) bool) {
 	var keys []K
 	t.tree.AscendGreaterOrEqual(row[K, V]{key: first}, func(r row[K, V]) bool {
 		if !within(r.key) {
@@ -58,4 +78,25 @@ func (t table[K, V]) removeRun(first K, within func(K) bool) {
 	for _, key := range keys {
 		t.remove(key)
 	}
+}
+
+func (t treeTable[K, V]) len() int    { return t.tree.Len() }
+func (t treeTable[K, V]) empty() bool { return t.len() == 0 }
+
+func (t treeTable[K, V]) floor(key K) (value V) {
+	t.tree.DescendLessOrEqual(row[K, V]{key: key}, func(r row[K, V]) bool {
+		value = r.value
+		return false
+	})
+	return value
+}
+
+func (t treeTable[K, V]) replace(key K, value V, keep bool) (added int) {
+	before := t.len()
+	if keep {
+		t.set(key, value)
+	} else {
+		t.remove(key)
+	}
+	return t.len() - before
 }
