@@ -32,7 +32,7 @@ func (f *Folder) Open(name string, flag int) (*os.File, error) {
 		return nil, err
 	}
 	if opened, err := file.Stat(); err != nil || !os.SameFile(named, opened) {
-		return nil, errors.Join(fmt.Errorf("open %q: %w", name, errReplaced), file.Close())
+		return nil, errors.Join(fmt.Errorf("open %q: %w", name, ErrReplaced), file.Close())
 	}
 	if flag&os.O_TRUNC != 0 {
 		if err := file.Truncate(0); err != nil {

@@ -142,7 +142,8 @@ func (s Scope) OpenFolderOf(path string) (*Folder, string, error) {
 	return &Folder{root}, filepath.Base(real), nil
 }
 
-var errReplaced = errors.New("it was replaced while it was being opened")
+// ErrReplaced means that a name changed its meaning during a check. Another try may pass.
+var ErrReplaced = errors.New("it was replaced while it was being opened")
 
 // descend opens a folder in another, and follows no link.
 func descend(parent *os.Root, name string) (*os.Root, fs.FileInfo, error) {
@@ -158,7 +159,7 @@ func descend(parent *os.Root, name string) (*os.Root, fs.FileInfo, error) {
 		return nil, nil, err
 	}
 	if opened, err := child.Stat("."); err != nil || !os.SameFile(named, opened) {
-		return nil, nil, errors.Join(errReplaced, child.Close())
+		return nil, nil, errors.Join(ErrReplaced, child.Close())
 	}
 	return child, named, nil
 }
