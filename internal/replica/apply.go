@@ -49,6 +49,7 @@ func (r *Replica) applyCommitted() bool {
 		result := applyEntry(r.log, r.machine, *e)
 		if l := r.lead; l != nil && l.serving {
 			l.release(e.Index, result)
+			r.host.gathering.answered++
 		} else if l != nil && e.Term == l.term {
 			r.serve(e.Index)
 		}

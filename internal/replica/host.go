@@ -63,8 +63,10 @@ type Host struct {
 	directory directory
 
 	// The inbox has no bound of its own: each proposal holds memory that its sender has budgeted.
-	mu     sync.Mutex
-	inbox  []submission
+	mu    sync.Mutex
+	inbox []submission
+	// wakeAt is the length of the inbox that wakes the loop.
+	wakeAt int
 	tasks  []func()
 	intake intake
 	closed bool
@@ -86,6 +88,7 @@ type Host struct {
 	active, awake []*Replica
 	taken         []submission
 	feeder        feeder
+	gathering     gathering
 	random        *rand.Rand
 	// reads numbers the ReadIndex requests. It starts anywhere, since answers can outlive a restart.
 	reads    uint64
@@ -113,7 +116,8 @@ func NewHost(store *storage.Store, options Options) *Host {
 	}
 	h.intake.room.L = &h.mu
 	h.reads = h.random.Uint64() >> 1
-	if !h.simulated() {
+	if h.wakeAt = 1; !h.simulated() {
+		h.gathering.timer = time.NewTimer(0)
 		go h.run()
 	}
 	return h
@@ -251,10 +255,16 @@ func (h *Host) submit(r *Replica, p Proposal) {
 		return
 	}
 	h.inbox = append(h.inbox, submission{r, p})
-	first := len(h.inbox) == 1
-	h.mu.Unlock()
-	if first {
+	if len(h.inbox) == h.wakeAt {
 		signal(h.proposed)
+	}
+	h.mu.Unlock()
+}
+
+func drain(c <-chan struct{}) {
+	select {
+	case <-c:
+	default:
 	}
 }
 

@@ -24,6 +24,7 @@ func (h *Host) run() {
 		var work func()
 		select {
 		case <-proposed:
+		case <-h.gathering.timer.C:
 		case <-h.posted:
 		case work = <-h.store.Finished():
 		case <-ticker.C:
@@ -73,7 +74,9 @@ func (h *Host) turn(now time.Time, work func()) {
 	}
 	// Acknowledgements go out first, and the proposals that arrive meanwhile still make the next round.
 	h.settle()
-	h.takeProposals()
+	if !h.gather() {
+		h.takeProposals()
+	}
 	h.settle()
 	h.feed()
 	h.settle()
@@ -95,6 +98,7 @@ func (h *Host) runTasks() {
 func (h *Host) takeProposals() {
 	h.mu.Lock()
 	h.taken, h.inbox = h.inbox, h.taken[:0]
+	drain(h.proposed)
 	h.mu.Unlock()
 	for _, s := range h.taken {
 		s.replica.accept(s.proposal)

@@ -187,6 +187,9 @@ func (s *Store) Finished() <-chan func() { return s.finished }
 // Writing reports whether a round is in flight, so that appends would only queue.
 func (s *Store) Writing() bool { return s.writing }
 
+// Due reports whether something waits for the next round.
+func (s *Store) Due() bool { return s.next.due }
+
 // Backlog returns the bytes of the entries that are not durable yet, and since
 // when the disk has kept appends waiting without finishing a write, if it has.
 func (s *Store) Backlog() (bytes int64, since time.Time) {
