@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"caudal/internal/cluster"
 	"caudal/internal/partition"
 )
 
@@ -43,6 +44,10 @@ type fetching struct {
 	enough, moved, doubts bool
 	hasRemote             bool
 	followsLeaders        bool // a partition is not led here
+
+	// found is the topic of the pass's last read, since a topic's partitions come together.
+	found    *cluster.Topic
+	foundRef TopicRef
 }
 
 // Fetch sets the outcome of every read. The end of ctx ends its waiting.
@@ -74,7 +79,7 @@ func (f *fetching) read(ctx context.Context) {
 // pass reads afresh all that can be read without waiting.
 func (f *fetching) pass() {
 	total, urgent := 0, len(f.Reads) == 0
-	f.doubts, f.hasRemote = false, false
+	f.doubts, f.hasRemote, f.found = false, false, nil
 	for i := range f.Reads {
 		r := &f.Reads[i]
 		room := max(min(r.MaxBytes, f.MaxBytes-total), 0)
@@ -116,10 +121,12 @@ func (f *fetching) confirm(ctx context.Context) {
 // poll reads after each change until there is enough, or no time or caller left.
 func (f *fetching) poll(ctx context.Context) {
 	changed := make(chan struct{}, 1)
+	missed := f.followsLeaders
 	for i := range f.Reads {
 		if r := &f.Reads[i]; r.source.local != nil {
 			r.watched = r.source.local
 			r.watched.Watch(changed)
+			missed = missed || r.watched.Status() != r.routed
 		}
 	}
 	defer func() {
@@ -141,9 +148,11 @@ func (f *fetching) poll(ctx context.Context) {
 	}
 	timer := time.NewTimer(f.Wait)
 	defer timer.Stop()
-	// The first read here finds what was committed before the watches were set.
-	f.moved = false
-	for f.read(ctx); !f.enough && !f.moved; f.read(ctx) {
+	// This finds what was committed before the watches were set.
+	if f.moved = false; missed {
+		f.read(ctx)
+	}
+	for ; !f.enough && !f.moved; f.read(ctx) {
 		select {
 		case <-changed:
 		case <-remoteReady:

@@ -19,6 +19,8 @@ type Read struct {
 	Got
 
 	source source
+	// routed is the status of the source's copy before it was read.
+	routed partition.Status
 	// watched is the copy whose changes end a long poll.
 	watched *partition.Partition
 	// confirmed is a copy that has caught up with its group since the fetch began.
@@ -63,14 +65,19 @@ type source struct {
 
 // route finds the read's source. Only a copy that is in sync stands in for the leader.
 func (f *fetching) route(r *Read) (source, error) {
-	t, err := f.finder.Find(r.Topic, r.Partition)
-	if err != nil {
-		return source{}, err
+	t := f.found
+	if t == nil || r.Topic != f.foundRef || r.Partition < 0 || int(r.Partition) >= len(t.Partitions) {
+		var err error
+		if t, err = f.finder.Find(r.Topic, r.Partition); err != nil {
+			return source{}, err
+		}
+		f.found, f.foundRef = t, r.Topic
 	}
 	placement := t.Partitions[r.Partition]
 	local := f.cluster.Partition(placement)
 	if local != nil {
-		if r.Status = local.Status(); r.Status.Leading {
+		r.routed = local.Status()
+		if r.Status = r.routed; r.Status.Leading {
 			r.Nearer = f.nearer(placement)
 			return source{local: local}, nil
 		}

@@ -2,6 +2,8 @@ package kafka
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -48,8 +50,10 @@ func answerFetch(c *client, call *call) error {
 	// The session has all that is still needed, so the worst case of decoding is over.
 	f.Topics, f.ForgottenTopics, f.UnknownTags, call.body = nil, nil, kmsg.Tags{}, nil
 	call.keepCharged(3 * session.bytes) // twice as much again for the reads and the reply
+	reads := takeReads(len(session.parts))
+	defer returnReads(reads)
 	call.reading = peer.Fetch{
-		Reads: make([]peer.Read, len(session.parts)), MaxBytes: min(int(f.MaxBytes), maxFetchBytes), MinBytes: int(f.MinBytes),
+		Reads: *reads, MaxBytes: min(int(f.MaxBytes), maxFetchBytes), MinBytes: int(f.MinBytes),
 		// Only partitions that exist are waited for, which bounds what a wait holds.
 		Wait: min(time.Duration(f.MaxWaitMillis)*time.Millisecond, maxFetchWait), Rack: f.Rack, Lease: (*fetchLease)(call),
 		Uncommitted: f.IsolationLevel != readCommitted,
@@ -60,6 +64,22 @@ func answerFetch(c *client, call *call) error {
 	c.session.Fetch(c.ctx, f.reading)
 	f.reading.Reads = session.report(f.reading.Reads)
 	return f.send(call, sessions.release(session, c.server.now()), nil)
+}
+
+// A consumer at the end of its partitions asks a thousand times a second, and its reads are most of what that allocates.
+var spareReads = sync.Pool{New: func() any { return new([]peer.Read) }}
+
+func takeReads(count int) *[]peer.Read {
+	reads := spareReads.Get().(*[]peer.Read)
+	*reads = slices.Grow((*reads)[:0], count)[:count]
+	return reads
+}
+
+func returnReads(reads *[]peer.Read) {
+	const largestKept = 4096
+	if clear(*reads); cap(*reads) <= largestKept {
+		spareReads.Put(reads)
+	}
 }
 
 // fetchLease is a call's share of the budget, as the router sees it.
