@@ -1,9 +1,12 @@
 package storage
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -11,8 +14,14 @@ import (
 	"caudal/internal/storage/vfs"
 )
 
-// A checkpoint syncs a few files at a time, so that rounds still reach the disk.
-const parallelCheckpointSyncs = 8
+const (
+	// A checkpoint syncs a few files at a time, so that rounds still reach the disk.
+	parallelCheckpointSyncs = 8
+	// Without syncs to wait for, more writers would only take the processors.
+	parallelCheckpointWrites = 2
+	// From this many logs on, one sync of the whole disk is cheaper than one for each.
+	defaultManyLogs = 128
+)
 
 type checkpoints struct {
 	// generation is that of the journal position in the last durable checkpoint.
@@ -28,6 +37,7 @@ type checkpoints struct {
 
 // startCheckpoint takes the state between two rounds, and writes it in the background.
 func (s *Store) startCheckpoint() {
+	hurried := s.journalFull()
 	// The other file is free once the last checkpoint needs nothing from it.
 	if s.journal.Next().Generation == s.checkpoints.generation {
 		s.journal.Switch()
@@ -39,9 +49,12 @@ func (s *Store) startCheckpoint() {
 	parts := make([][]byte, 0, len(s.logs))
 	for _, id := range s.Replicas() {
 		l := s.logs[id]
+		// A hurried checkpoint may have left the end of any index behind.
+		if l.encoded == nil || !hurried {
+			changed = append(changed, l.segments)
+		}
 		if l.encoded == nil {
 			l.prepareCheckpoint()
-			changed = append(changed, l.segments)
 		}
 		if l.untidy {
 			l.untidy, untidy = false, append(untidy, l.segments)
@@ -50,7 +63,7 @@ func (s *Store) startCheckpoint() {
 	}
 
 	s.run(nil, func() error {
-		if err := s.syncAll(changed); err != nil {
+		if err := s.syncAll(changed, hurried); err != nil {
 			return err
 		}
 		if err := vfs.WriteAtomic(s.FS, s.path(checkpointFile), encodeCheckpoint(s.seed, position, parts)); err != nil {
@@ -84,15 +97,45 @@ func (l *Log) prepareCheckpoint() {
 	l.encoded = l.encode(state)
 }
 
-func (s *Store) syncAll(logs []*segment.Log) error {
-	var group errgroup.Group
-	if group.SetLimit(parallelCheckpointSyncs); s.Schedule != nil {
-		group.SetLimit(1)
+// syncAll is hurried when the journal is full, and so appends may soon wait for it.
+func (s *Store) syncAll(logs []*segment.Log, hurried bool) error {
+	logs = slices.DeleteFunc(logs, func(l *segment.Log) bool { return !l.NeedsSync() })
+	if !hurried {
+		return s.inParallel(parallelCheckpointSyncs, len(logs), func(i int) error { return logs[i].Sync() })
 	}
-	for _, l := range logs {
-		if l.NeedsSync() {
-			group.Go(l.Sync)
+	// That also waits for what other programs have written, so it is kept for the case that needs it.
+	if disk, ok := s.FS.(vfs.WholeSyncer); ok && len(logs) >= cmp.Or(s.ManyLogs, defaultManyLogs) {
+		synced := make([]func(), len(logs))
+		err := disk.SyncWhole(s.Dir, func() error {
+			return s.inParallel(parallelCheckpointWrites, len(logs), func(i int) (err error) {
+				synced[i], err = logs[i].WriteEvents()
+				return err
+			})
+		})
+		for i := 0; err == nil && i < len(synced); i++ {
+			synced[i]()
 		}
+		if !errors.Is(err, vfs.ErrNoWholeSync) {
+			return err
+		}
+	}
+	return s.inParallel(parallelCheckpointSyncs, len(logs), func(i int) error { return logs[i].SyncEvents() })
+}
+
+// inParallel runs count jobs on a few goroutines. A simulation runs them in order.
+func (s *Store) inParallel(goroutines, count int, job func(i int) error) error {
+	if s.Schedule != nil {
+		goroutines = 1
+	}
+	var group errgroup.Group
+	var taken atomic.Int64
+	for range min(goroutines, count) {
+		group.Go(func() (err error) {
+			for i := taken.Add(1); i <= int64(count) && err == nil; i = taken.Add(1) {
+				err = job(int(i - 1))
+			}
+			return err
+		})
 	}
 	return group.Wait()
 }

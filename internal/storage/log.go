@@ -109,7 +109,7 @@ func (l *Log) Apply(e raftpb.Entry) {
 		l.markers = append(l.markers, e)
 	} else if l.segments.Commit(batch) >= flushBytes && !l.flushing && l.store.err == nil {
 		l.flushing = true
-		l.store.run(l.store.flushes, l.segments.Sync, func() { l.flushing = false })
+		l.store.run(l.store.flushes, l.segments.SyncEvents, func() { l.flushing = false })
 	}
 }
 

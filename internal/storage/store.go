@@ -69,7 +69,9 @@ type Options struct {
 	Memory int64
 	// InPlaceBytes is how much one replica must append at once to bypass the journal. 0 is the default.
 	InPlaceBytes int
-	Logger       *slog.Logger
+	// ManyLogs is the number of logs from which a hurried checkpoint syncs the whole disk. 0 is the default.
+	ManyLogs int
+	Logger   *slog.Logger
 	// Schedule, if set, takes the jobs that would get a goroutine. A simulation runs them one at a time.
 	Schedule func(job func())
 }

@@ -37,7 +37,7 @@ func newDisk(t testing.TB) *vfs.Mem {
 }
 
 func open(disk vfs.FS) (*storage.Store, error) {
-	return storage.Open(storage.Options{FS: disk, Dir: dir, Memory: 64 << 10, InPlaceBytes: 3000, Logger: slog.New(slog.DiscardHandler)})
+	return storage.Open(storage.Options{FS: disk, Dir: dir, Memory: 64 << 10, InPlaceBytes: 3000, ManyLogs: 2, Logger: slog.New(slog.DiscardHandler)})
 }
 
 // model plays a follower's Raft: it appends, truncates and commits at random,
@@ -208,10 +208,14 @@ func TestEveryStoredWriteSurvivesACutAtEveryOperation(t *testing.T) {
 			var mu sync.Mutex
 			var models []*model
 			var images []image
+			wholeSyncs := 0
 			disk, cuts := newDisk(t), rand.New(rand.NewPCG(seed, 1))
 			disk.SetHook(func(op vfs.Op) error {
 				mu.Lock()
 				defer mu.Unlock()
+				if op.Kind == vfs.OpSync && op.Name == dir {
+					wholeSyncs++
+				}
 				for how, cut := range map[string]*vfs.Mem{"power cut": disk.Crash(cuts, cuts.Float64()), "kill": disk.Clone()} {
 					im := image{fmt.Sprint(how, " before ", op), cut, map[storage.ReplicaID][][]raftpb.Entry{}}
 					for _, m := range models {
@@ -240,6 +244,9 @@ func TestEveryStoredWriteSurvivesACutAtEveryOperation(t *testing.T) {
 				}
 			}
 			must(t, store.Close())
+			if wholeSyncs == 0 {
+				t.Error("no checkpoint synced the whole disk")
+			}
 			for _, im := range images {
 				im.check(t)
 			}

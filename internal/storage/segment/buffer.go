@@ -7,8 +7,11 @@ import (
 	"caudal/internal/memory"
 )
 
-// largestChunk stops the doubling of a busy segment's chunks.
-const largestChunk = 128 << 10
+// largestChunk stops the doubling of a busy segment's chunks. Each partition leaves half of one empty.
+const largestChunk = 16 << 10
+
+// copyBytes is the size of a buffer on the way to or from a file.
+const copyBytes = 128 << 10
 
 // chunk holds bytes of a segment that are not in its file yet. Collecting them
 // turns many small batches into one write, and serves readers at the log's end.
@@ -29,10 +32,10 @@ func (s *segment) bufferCopy(data []byte) {
 		data = data[fits:]
 		s.staged += int64(fits)
 	}
-	if len(data) > 0 {
-		size := max(len(data), int(min(s.staged-s.written, largestChunk)))
-		s.chunks = append(s.chunks, chunk{position: s.staged, data: append(memory.Get(size)[:0], data...)})
-		s.staged += int64(len(data))
+	for part := range slices.Chunk(data, largestChunk) {
+		size := max(len(part), int(min(s.staged-s.written, largestChunk)))
+		s.chunks = append(s.chunks, chunk{position: s.staged, data: append(memory.Get(size)[:0], part...)})
+		s.staged += int64(len(part))
 	}
 }
 

@@ -99,27 +99,36 @@ func (r *reader) readSlot(k int64) (p Point, err error) {
 	return p, nil
 }
 
-// rebuildIndex writes the first count slots again from the segment, and returns slot k.
+// rebuildIndex returns slot k from the segment itself. It writes the slots again, from the last good
+// one before k to a little past it, and to no more than count.
 func (r *reader) rebuildIndex(k, count int64) (Point, error) {
 	whole := r.log.newReader(r.segment)
 	defer whole.close()
+	at := whole.info.start()
+	for good := k - 1; good > 0; good-- {
+		if p, err := r.readSlot(good); err == nil {
+			at = p
+			break
+		}
+	}
+	first, end := slotCount(at.Position), min(count, k+hurriedSlots)
 	var slots []Point
 	var damage error
-	for at := whole.info.start(); int64(len(slots)) < count-1; {
+	for first+int64(len(slots)) < end {
 		next, _, err := whole.step(at)
 		if damage = err; damage != nil {
 			break
 		}
 		slots, at = appendSlots(slots, at, next), next
 	}
-	if int64(len(slots)) < k {
+	if first+int64(len(slots)) <= k {
 		return Point{}, damage
 	}
 	r.log.writing.Lock()
 	defer r.log.writing.Unlock()
 	// The answer stands even if the disk is too full to keep it.
-	_ = r.log.writeSlots(r.segment, 1, slots)
-	return slots[k-1], nil
+	_ = r.log.writeSlots(r.segment, first, slots)
+	return slots[k-first], nil
 }
 
 // seek returns the last slot that is not past what the caller looks for.

@@ -225,6 +225,36 @@ func TestMissingSegmentIsDamageAndMissingIndexIsRebuilt(t *testing.T) {
 	}
 }
 
+func TestSlotsThatACrashHasLostAreMadeFromTheEndOfTheSegmentAlone(t *testing.T) {
+	f := newFixture(t, 1<<30)
+	for i := range 300 {
+		if f.add(t, 1, 20_000, 0, 0); i%7 == 0 {
+			must(t, f.log.SyncEvents())
+		}
+	}
+	must(t, f.log.SyncEvents())
+	index := dir + "/00000000000000000000.idx"
+	short, err := vfs.ReadFile(f.disk, index)
+	must(t, err)
+	state, crashed := f.log.State(), f.disk.Clone()
+	must(t, f.log.Sync())
+	whole, err := vfs.ReadFile(f.disk, index)
+	if err != nil || len(short) >= len(whole) {
+		t.Fatalf("SyncEvents wrote %d bytes of an index of %d: %v", len(short), len(whole), err)
+	}
+
+	// A walk from the segment's start would stop here.
+	file, err := crashed.OpenWrite(strings.Replace(index, ".idx", ".seg", 1))
+	must(t, err)
+	_, err = file.WriteAt([]byte("damage"), 1000)
+	must(t, errors.Join(err, file.Close()))
+	f.disk, f.log = crashed, segment.Open(crashed, dir, 7, state)
+	f.checkRead(t, 299, 30_000, true)
+	if after, err := vfs.ReadFile(f.disk, index); err != nil || !bytes.Equal(after, whole) {
+		t.Fatalf("the index has %d bytes, want %d: %v", len(after), len(whole), err)
+	}
+}
+
 func TestStartAfterAge(t *testing.T) {
 	for name, test := range map[string]struct {
 		timestamps      []int64

@@ -305,7 +305,7 @@ func (s Span) CopyTo(w io.Writer) error {
 			return err
 		}
 	}
-	buf := memory.Get(int(min(s.to-at, largestChunk)))
+	buf := memory.Get(int(min(s.to-at, copyBytes)))
 	defer memory.Put(buf)
 	for at < s.to {
 		part := buf[:min(s.to-at, int64(len(buf)))]

@@ -157,7 +157,7 @@ func (l *Log) writeRewrite(w *rewrite, thin Thinner) error {
 
 func (l *Log) copyThinned(w *rewrite, file vfs.File, thin Thinner) (err error) {
 	out, end := w.output, w.inputs[len(w.inputs)-1].End.Offset
-	buffer := bufio.NewWriterSize(io.NewOffsetWriter(file, 0), largestChunk)
+	buffer := bufio.NewWriterSize(io.NewOffsetWriter(file, 0), copyBytes)
 	_, _ = buffer.Write(fileHeader(dataMagic, l.owner, out.Base)) // Flush reports the first error.
 	sync := func() error {
 		if free, err := l.fs.FreeBytes(l.dir); err != nil || free < rewriteSpareBytes {

@@ -8,31 +8,60 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"caudal/internal/storage/vfs"
 )
 
-// slotsPerWrite keeps SyncStaged from opening the index for every batch.
-const slotsPerWrite = 256
+// So many slots collect before a busy log opens its index. A reader makes those again that a crash has lost.
+const hurriedSlots = 32
 
 // The kernel keeps a run of pages that a range only partly covers, so the next range reaches back over it.
 const uncacheOverlap = 2 << 20
 
 // gatherers join small chunks into one write. Large ones pass through uncopied.
-var gatherers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, largestChunk) }}
+var gatherers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, copyBytes) }}
+
+// A pass is one way to write a log's segments.
+type pass struct {
+	// staged includes the uncommitted batches.
+	staged     bool
+	leastSlots int
+	// write puts the parts at a position of the segment's file.
+	write func(l *Log, s *segment, position int64, parts [][]byte) error
+}
 
 // Sync makes every committed batch durable in its file.
-func (l *Log) Sync() error {
-	return l.sync(func(s *segment) int64 {
-		if s.End.Position == headerSize {
-			return 0
-		}
-		return s.End.Position
-	}, 1)
+func (l *Log) Sync() error { return l.run(pass{leastSlots: 1, write: (*Log).writeSynced}) }
+
+// SyncEvents is Sync that may leave the end of the index for later.
+func (l *Log) SyncEvents() error {
+	return l.run(pass{leastSlots: hurriedSlots, write: (*Log).writeSynced})
 }
 
 // SyncStaged makes the staged batches durable too, past the committed end. The
 // owner neither stages nor truncates meanwhile.
 func (l *Log) SyncStaged() error {
-	return l.sync(func(s *segment) int64 { return s.staged }, slotsPerWrite)
+	return l.run(pass{staged: true, leastSlots: 8 * hurriedSlots, write: (*Log).writeSynced})
+}
+
+// WriteEvents is SyncEvents without the syncs. The caller syncs the whole disk, and then calls synced.
+// It calls no Tidy in between.
+func (l *Log) WriteEvents() (synced func(), err error) {
+	var segments []*segment
+	var ends []int64
+	err = l.run(pass{leastSlots: hurriedSlots, write: func(l *Log, s *segment, position int64, parts [][]byte) error {
+		return l.writeParts(s, position, parts, func(_ vfs.File, end int64) error {
+			segments, ends = append(segments, s), append(ends, end)
+			return nil
+		})
+	}})
+	return func() {
+		l.writing.Lock()
+		defer l.writing.Unlock()
+		for i, s := range segments {
+			l.markSynced(s, ends[i])
+		}
+	}, err
 }
 
 // NeedsSync reports whether Sync may have work to do.
@@ -52,24 +81,29 @@ func (l *Log) unwritten() (found []*segment) {
 	return found
 }
 
-func (l *Log) sync(limit func(*segment) int64, leastSlots int) error {
+func (l *Log) run(p pass) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
 	segments := l.unwritten()
 	l.mu.Unlock()
 	for _, s := range segments {
-		if err := l.syncSegment(s, limit, leastSlots); err != nil {
+		if err := l.writeSegment(s, p); err != nil {
 			return fmt.Errorf("write segment %s: %w", s.dataFile(), err)
 		}
 	}
 	return nil
 }
 
-func (l *Log) syncSegment(s *segment, limit func(*segment) int64, leastSlots int) error {
-	var parts [][]byte
+func (l *Log) writeSegment(s *segment, p pass) error {
 	l.mu.Lock()
-	from, to, named := s.written, limit(s), s.named
+	from, to := s.written, s.End.Position
+	if p.staged {
+		to = s.staged
+	} else if to == headerSize {
+		to = 0
+	}
+	parts := make([][]byte, 0, len(s.chunks))
 	s.buffered(from, to, func(part []byte) { parts = append(parts, part) })
 	firstSlot, slots := s.indexed, s.slots
 	removed := l.removed
@@ -79,15 +113,11 @@ func (l *Log) syncSegment(s *segment, limit func(*segment) int64, leastSlots int
 	}
 
 	if len(parts) > 0 {
-		if err := l.writeParts(s, from, parts, named); err != nil {
+		if err := p.write(l, s, from, parts); err != nil {
 			return err
 		}
-		l.mu.Lock()
-		s.named = true
-		s.markWritten(to)
-		l.mu.Unlock()
 	}
-	if len(slots) >= leastSlots {
+	if len(slots) >= p.leastSlots {
 		if err := l.writeSlots(s, firstSlot, slots); err != nil {
 			return err
 		}
@@ -99,8 +129,9 @@ func (l *Log) syncSegment(s *segment, limit func(*segment) int64, leastSlots int
 	return nil
 }
 
-func (l *Log) writeParts(s *segment, position int64, parts [][]byte, named bool) error {
-	if !named {
+// writeParts calls finish before it closes the file.
+func (l *Log) writeParts(s *segment, position int64, parts [][]byte, finish func(file vfs.File, end int64) error) error {
+	if !l.isNamed(s) {
 		if err := l.fs.MkdirAll(l.dir); err != nil {
 			return err
 		}
@@ -112,26 +143,56 @@ func (l *Log) writeParts(s *segment, position int64, parts [][]byte, named bool)
 	w := gatherers.Get().(*bufio.Writer)
 	defer gatherers.Put(w)
 	w.Reset(io.NewOffsetWriter(file, position))
-	end := position
 	for _, part := range parts {
-		_, _ = w.Write(part) // Flush reports the first error.
-		end += int64(len(part))
+		// Both report the first error again at the last Flush.
+		if len(part) >= copyBytes {
+			_ = w.Flush()
+		}
+		_, _ = w.Write(part)
+		position += int64(len(part))
 	}
 	if err = w.Flush(); err == nil {
-		err = file.Sync()
+		err = finish(file, position)
 	}
-	l.mu.Lock()
-	unread := !l.leading && l.hints == nil
-	l.mu.Unlock()
-	if err == nil && unread {
-		// A copy that nobody reads would push the leaders' events out of the page
-		// cache, and fresh pages cost more CPU than all else in a write.
-		file.Uncache(max(position-uncacheOverlap, 0), end)
-	}
-	if err = errors.Join(err, file.Close()); err != nil || named {
+	return errors.Join(err, file.Close())
+}
+
+func (l *Log) writeSynced(s *segment, position int64, parts [][]byte) error {
+	var synced int64
+	err := l.writeParts(s, position, parts, func(file vfs.File, end int64) error {
+		synced = end
+		err := file.Sync()
+		if err == nil && l.isUnread(end-position) {
+			file.Uncache(max(position-uncacheOverlap, 0), end)
+		}
 		return err
+	})
+	if err == nil && !l.isNamed(s) {
+		err = l.syncNames()
 	}
-	// A crash could otherwise keep the new segment's bytes but lose its name.
+	if err == nil {
+		l.markSynced(s, synced)
+	}
+	return err
+}
+
+// isUnread reports whether a write of this size should leave the page cache. Events that nobody
+// reads would push out those that somebody does, and fresh pages cost more CPU than all else in a
+// large write. A leader keeps small ones for a reader that may come.
+func (l *Log) isUnread(size int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.hints == nil && (!l.leading || size >= copyBytes)
+}
+
+func (l *Log) isNamed(s *segment) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return s.named
+}
+
+// syncNames keeps a crash from keeping a new segment's bytes but losing its name.
+func (l *Log) syncNames() error {
 	if err := l.fs.SyncDir(l.dir); err != nil {
 		return err
 	}
@@ -142,4 +203,11 @@ func (l *Log) writeParts(s *segment, position int64, parts [][]byte, named bool)
 		return nil
 	}
 	return l.fs.SyncDir(filepath.Dir(l.dir))
+}
+
+func (l *Log) markSynced(s *segment, end int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.named = true
+	s.markWritten(end)
 }

@@ -31,7 +31,7 @@ func openFile(name string, flag int) (File, error) {
 // can do that for a while, and a failed write would stop all writes until a restart.
 func openPatiently(name string, flag int) (*os.File, error) {
 	for {
-		f, err := os.OpenFile(name, flag, 0o600)
+		f, err := os.OpenFile(name, flag|syscall.O_NONBLOCK, 0o600) // A file ignores that, and Go saves four system calls.
 		if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) {
 			return f, err
 		}

@@ -43,6 +43,16 @@ type FS interface {
 	FreeBytes(dir string) (int64, error)
 }
 
+// WholeSyncer is an FS that may be able to sync all of a disk at once.
+type WholeSyncer interface {
+	// SyncWhole calls write, and then makes every byte and name on dir's disk durable.
+	// With ErrNoWholeSync it has done neither.
+	SyncWhole(dir string, write func() error) error
+}
+
+// ErrNoWholeSync means that the disk's files must be synced one by one.
+var ErrNoWholeSync = errors.New("the disk cannot be synced as a whole")
+
 // File is an open file. It has no position.
 type File interface {
 	io.ReaderAt
