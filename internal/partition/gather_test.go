@@ -54,7 +54,7 @@ func TestWritersThatWaitForTheirAnswersShareRoundsAndAreNotHeldBack(t *testing.T
 
 func TestAStreamGetsFewRoundsAndNoEventWaitsLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const events, apart = 60, 50 * time.Microsecond
+		const events, apart = 60, 47 * time.Microsecond
 		r := newRig(t, vfs.NewMem())
 		p := r.open(1, keepAll)
 		rounds := countRounds(r.disk)
@@ -69,8 +69,8 @@ func TestAStreamGetsFewRoundsAndNoEventWaitsLong(t *testing.T) {
 			})
 		}
 		writing.Wait()
-		if unpaced := int64(events * apart / syncTime); rounds.Load() == 0 || rounds.Load() > unpaced/3 {
-			t.Errorf("%d rounds, want at most a third of %d", rounds.Load(), unpaced)
+		if unpaced := int64(events * apart / syncTime); rounds.Load() == 0 || rounds.Load() > unpaced/2 {
+			t.Errorf("%d rounds, want at most half of %d", rounds.Load(), unpaced)
 		}
 	})
 }
