@@ -64,6 +64,7 @@ type Principal struct {
 	keyed    bool // admitted by a key, or by a token that one signed
 	trusted  bool // see Trusted
 	dev      bool // admitted by --dev
+	inside   bool // see Grant.Principal
 
 	known *atomic.Pointer[standing] // shared with its copies
 }

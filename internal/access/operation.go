@@ -47,6 +47,8 @@ const (
 	ReadSchemas
 	WriteSchemas  // register them
 	ManageSchemas // delete them, and set modes and compatibility
+	ReadConnectors
+	ManageConnectors
 
 	// Operations is their number.
 	Operations
@@ -117,6 +119,9 @@ var requirements = [Operations]requirement{
 	ReadSchemas:    {anyRight, anyScope, cluster.ACLDescribe, onCluster, 0},
 	WriteSchemas:   {Send, wholeNamespace, cluster.ACLCreate, onCluster, 0},
 	ManageSchemas:  {Manage, wholeNamespace, cluster.ACLAlterConfigs, onCluster, 0},
+
+	ReadConnectors:   {Manage, wholeNamespace, cluster.ACLDescribeConfigs, onCluster, 0},
+	ManageConnectors: {Manage, wholeNamespace, cluster.ACLAlterConfigs, onCluster, 0},
 }
 
 // within reports whether the operation is open to a principal that is confined to a topic, or to none.

@@ -30,7 +30,9 @@ func (p *Principal) standing(view *cluster.View) *standing {
 		now.barred = revoked
 	case p.trusted:
 		now.rights = anyRight
-	case !n.Access.Admits(p.Host):
+	case p.identity != nil && p.identity.issuer == cluster.NamespaceIssuer && p.identity.subject != n.Access.Principal:
+		now.barred = revoked
+	case !p.inside && !n.Access.Admits(p.Host):
 		now.barred = wrongAddress
 	case p.keyed && n.Access.KeysOff:
 		now.barred = keysOff

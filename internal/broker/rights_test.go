@@ -102,6 +102,8 @@ var rightsTable = []struct {
 	{"ReadSchemas", access.ReadSchemas, "", "send listen manage dev send@ listen@ manage@ path@", nil},
 	{"WriteSchemas", access.WriteSchemas, "", "send manage dev", nil},
 	{"ManageSchemas", access.ManageSchemas, "", "manage dev", nil},
+	{"ReadConnectors", access.ReadConnectors, "", "manage dev", nil},
+	{"ManageConnectors", access.ManageConnectors, "", "manage dev", nil},
 }
 
 func noACL(cluster.ACL) bool { return false }

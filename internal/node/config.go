@@ -17,6 +17,7 @@ import (
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/service/capture"
+	"caudal/internal/service/connect/plugin"
 	"caudal/internal/service/reach"
 	"caudal/internal/storage/vfs"
 )
@@ -61,6 +62,8 @@ type Config struct {
 	Capture capture.Config
 	// Reach names the folders and hosts that connectors and mirrors may use.
 	Reach reach.Policy
+	// Connectors are classes beyond the built-in ones.
+	Connectors []*plugin.Plugin
 
 	// ClusterSecret is the text that the nodes share. It and a Cluster listener need each other.
 	ClusterSecret []byte

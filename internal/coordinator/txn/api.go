@@ -30,6 +30,8 @@ const (
 	MaxParticipants = 50_000
 	// MaxTimeout is Kafka's transaction.max.timeout.ms.
 	MaxTimeout = 15 * time.Minute
+	// MaxOwnTimeout is that for the node's own services, which put a database's snapshot into one transaction.
+	MaxOwnTimeout = 24 * time.Hour
 	// Retention is how long an id outlasts its last use: Kafka's transactional.id.expiration.ms.
 	Retention = 7 * 24 * time.Hour
 
@@ -114,6 +116,8 @@ type InitRequest struct {
 	Timeout time.Duration
 	// Current is the client's own producer if it is recovering from an error (KIP-360), or NoProducer.
 	Current Producer
+	// Own says that a service asks, and no client.
+	Own bool
 }
 
 // EnrollRequest asks for the serial under which the participants may be written to.

@@ -21,8 +21,12 @@ func (r InitRequest) check(id ID) error {
 	if err := id.check(); err != nil {
 		return err
 	}
-	if r.Timeout <= 0 || r.Timeout > MaxTimeout {
-		return fmt.Errorf("%w: %s is not between 1ms and %s", ErrInvalidTimeout, r.Timeout, MaxTimeout)
+	longest := MaxTimeout
+	if r.Own {
+		longest = MaxOwnTimeout
+	}
+	if r.Timeout <= 0 || r.Timeout > longest {
+		return fmt.Errorf("%w: %s is not between 1ms and %s", ErrInvalidTimeout, r.Timeout, longest)
 	}
 	return nil
 }

@@ -15,5 +15,6 @@ type Sink interface {
 }
 
 // Reject refuses records[i] for good. With nil, the record will go to the dead-letter topic, and Put goes on with
-// the others. An error means that the task must stop: Put returns it, and the batch is given again after a restart.
+// the others. An error means that the task must stop: Put returns it. It is then given the records before
+// that one once more, so that the task stops exactly there.
 type Reject func(i int, reason error) error
