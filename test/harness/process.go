@@ -35,6 +35,9 @@ type Process struct {
 	Listeners        map[string]string `json:"listeners"`
 	ConnectionString string            `json:"connection_string"`
 	CAFile           string            `json:"ca_file"`
+	// OperatorConnectionString is for work on the cluster as a whole.
+	OperatorConnectionString string `json:"operator_connection_string"`
+	NodeID                   int32  `json:"node_id"`
 
 	DataDir string `json:"-"`
 
