@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"caudal/test/compat/postgres"
 	"caudal/test/harness"
 )
 
@@ -121,10 +121,9 @@ func (w connectWorker) requireChanges(reader *kgo.Client, want ...string) (value
 func TestConnectStreamsPostgresExactlyOnceWhileTheWorkerAndANodeAreKilled(t *testing.T) {
 	t.Parallel()
 	caudal, nodes := startCaudalSite(t)
-	installed, err := harness.Output(exec.Command("connect/install"))
-	require.NoError(t, err)
-	db := startPostgres(t, installed+"/postgres")
-	db.run(`CREATE TABLE orders (id int PRIMARY KEY, item text); INSERT INTO orders VALUES (1, 'tea'), (2, 'rice')`)
+	server := postgres.Start(t)
+	db, installed := server.Database(t, "postgres"), server.Installed
+	db.Run(`CREATE TABLE orders (id int PRIMARY KEY, item text); INSERT INTO orders VALUES (1, 'tea'), (2, 'rice')`)
 
 	worker := startConnectWorker(t, "first-worker", caudal, installed+"/plugins")
 	admin := caudal.admin(t)
@@ -133,14 +132,16 @@ func TestConnectStreamsPostgresExactlyOnceWhileTheWorkerAndANodeAreKilled(t *tes
 	}
 	worker.create("shop", map[string]string{
 		"connector.class":   "io.debezium.connector.postgresql.PostgresConnector",
-		"database.hostname": "127.0.0.1", "database.port": db.port, "database.user": "shop", "database.dbname": "postgres",
+		"database.hostname": "127.0.0.1", "database.port": db.Port, "database.user": "shop", "database.dbname": "postgres",
 		"plugin.name": "pgoutput", "topic.prefix": "shop", "exactly.once.support": "required", "poll.interval.ms": "100",
 		"topic.creation.default.partitions": "1", "topic.creation.default.replication.factor": "-1",
 	})
 	reader := caudal.connect(t, kgo.ConsumeTopics(changesTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	values := worker.requireChanges(reader, "1 r tea", "2 r rice")
-	db.run(`INSERT INTO orders VALUES (3, 'salt'); UPDATE orders SET item = 'mate' WHERE id = 1; DELETE FROM orders WHERE id = 2`)
+	db.Run(`INSERT INTO orders VALUES (3, 'salt'); UPDATE orders SET item = 'mate' WHERE id = 1; DELETE FROM orders WHERE id = 2`)
 	values = append(values, worker.requireChanges(reader, "3 c salt", "1 u mate", "2 d", "2 tombstone")...)
+
+	requireSameAsDebezium(t, caudal, worker, server)
 
 	copied := filepath.Join(t.TempDir(), "changes")
 	worker.create("copy", map[string]string{
@@ -150,11 +151,11 @@ func TestConnectStreamsPostgresExactlyOnceWhileTheWorkerAndANodeAreKilled(t *tes
 
 	worker.stop(os.Kill)
 	require.NoError(t, nodes[2].Kill())
-	db.run(`INSERT INTO orders VALUES (4, 'oil')`)
+	db.Run(`INSERT INTO orders VALUES (4, 'oil')`)
 	// The connectors come from the config topic. Without its offsets, Debezium would take a new snapshot.
 	worker = startConnectWorker(t, "second-worker", caudal, installed+"/plugins")
 	worker.awaitRunning("shop")
-	db.run(`UPDATE orders SET item = 'pepper' WHERE id = 3`)
+	db.Run(`UPDATE orders SET item = 'pepper' WHERE id = 3`)
 	values = append(values, worker.requireChanges(reader, "4 c oil", "3 u pepper")...)
 
 	worker.await(func() error {

@@ -1,71 +1,90 @@
 package compat
 
 import (
-	"os"
-	"os/exec"
-	"os/user"
-	"path/filepath"
-	"strconv"
-	"syscall"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
-	"caudal/test/harness"
+	"caudal/test/compat/postgres"
 )
 
-// postgres is a PostgreSQL server on loopback, ready for logical replication.
-type postgres struct {
-	t         *testing.T
-	bin, port string
-}
+// kinds.sql has that many rows, and changes.sql makes that many events.
+const snapshotEvents, changeEvents = 6, 20
 
-func startPostgres(t *testing.T, bin string) postgres {
-	bin, err := filepath.EvalSymlinks(bin) // Another user could not reach the link.
+// requireSameAsDebezium has both capture one database, and gives Debezium's events to the built-in sink.
+func requireSameAsDebezium(t *testing.T, caudal site, worker connectWorker, server *postgres.Server) {
+	db := server.Create(t, "kinds")
+	db.RunFile("kinds.sql")
+	ours := db.Capture("skipped.operations=none")
+	stop := ours.Follow()
+	worker.create("kinds", map[string]string{
+		"connector.class":   "io.debezium.connector.postgresql.PostgresConnector",
+		"database.hostname": "127.0.0.1", "database.port": db.Port, "database.user": "shop", "database.dbname": db.Name,
+		"plugin.name": "pgoutput", "slot.name": "theirs", "topic.prefix": db.Name, "skipped.operations": "none", "poll.interval.ms": "100",
+		"key.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+		"topic.creation.default.partitions": "1", "topic.creation.default.replication.factor": "-1", "extended.headers.enabled": "false",
+	})
+	reader := caudal.connect(t, kgo.ConsumeRegex(), kgo.ConsumeTopics(`^kinds\.`), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.MetadataMaxAge(time.Second))
+	records := worker.awaitRecords(reader, snapshotEvents)
+	db.RunFile("changes.sql")
+	records = append(records, worker.awaitRecords(reader, changeEvents)...)
+	_, err := worker.call(http.MethodDelete, "/connectors/kinds", nil)
 	require.NoError(t, err)
-	ports, err := harness.FreePorts(1)
-	require.NoError(t, err)
-	dir, err := os.MkdirTemp("", "caudal-postgres") // Nor t.TempDir.
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
-	owner := unprivilegedOwner(t, dir)
-	command := func(name string, args ...string) *exec.Cmd {
-		cmd := exec.Command(filepath.Join(bin, name), args...)
-		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{}
-		harness.EndWithParent(cmd)
-		cmd.SysProcAttr.Credential = owner
-		return cmd
+
+	var theirs []postgres.Event
+	for _, r := range records {
+		e := postgres.Event{Topic: r.Topic, Key: string(r.Key), Value: string(r.Value), Headers: map[string]string{}}
+		for _, h := range r.Headers {
+			e.Headers[h.Key] = string(h.Value)
+		}
+		theirs = append(theirs, e)
 	}
-	_, err = harness.Output(command("initdb", "-D", dir, "--username=shop", "--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8"))
-	require.NoError(t, err)
-	server := startDaemon(t, "postgres", command("postgres", "-D", dir, "-h", "127.0.0.1", "-p", ports[0], "-k", "", "-F", "--wal_level=logical"))
-	t.Cleanup(func() { server.stop(syscall.SIGQUIT) }) // which takes its children and shared memory along
-	p := postgres{t, bin, ports[0]}
-	server.await(func() error { return p.try("SELECT 1") })
-	return p
-}
-
-// unprivilegedOwner gives the folder away if this is root, whom PostgreSQL refuses.
-func unprivilegedOwner(t *testing.T, dir string) *syscall.Credential {
-	if os.Geteuid() != 0 {
-		return nil
+	got := slices.Clone(ours.Await(snapshotEvents + changeEvents))
+	stop()
+	require.Len(t, got, len(theirs))
+	for _, events := range [][]postgres.Event{theirs, got} {
+		slices.SortStableFunc(events, func(a, b postgres.Event) int { return strings.Compare(a.Topic, b.Topic) })
 	}
-	nobody, err := user.Lookup("nobody")
-	require.NoError(t, err)
-	uid, err := strconv.Atoi(nobody.Uid)
-	require.NoError(t, err)
-	gid, err := strconv.Atoi(nobody.Gid)
-	require.NoError(t, err)
-	require.NoError(t, os.Chown(dir, uid, gid))
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	for i := range theirs {
+		assert.Equal(t, lasting(t, theirs[i]), lasting(t, got[i]), "event %d, of %s", i, got[i].Topic)
+	}
+
+	db.Run(`CREATE SCHEMA copy; CREATE TABLE copy.common (LIKE kinds.common INCLUDING ALL)`)
+	db.Sink("table.name.format=copy.common", "insert.mode=upsert", "primary.key.mode=record_key", "delete.enabled=true").
+		Accept(slices.DeleteFunc(theirs, func(e postgres.Event) bool { return e.Topic != "kinds.kinds.common" })...)
+	// Debezium's events have no offset of a timetz, and no months of an interval.
+	const rows = `SELECT to_jsonb(c) - 'zoned' - 'span', zoned AT TIME ZONE 'UTC' FROM `
+	require.Equal(t, db.Run(rows+"kinds.common c ORDER BY id"), db.Run(rows+"copy.common c ORDER BY id"))
 }
 
-func (p postgres) try(sql string) error {
-	_, err := harness.Output(exec.Command(filepath.Join(p.bin, "psql"), "-X", "-h", "127.0.0.1", "-p", p.port, "-U", "shop", "-c", sql, "postgres"))
-	return err
+// lasting is an event without what differs between two runs of Debezium, as indented JSON.
+func lasting(t *testing.T, e postgres.Event) string {
+	value, _ := postgres.Parse(t, e.Value).(map[string]any)
+	if payload, isChange := value["payload"].(map[string]any); isChange {
+		source := payload["source"].(map[string]any)
+		blank(payload, "ts_ms", "ts_us", "ts_ns")
+		blank(source, "version", "sequence")
+		if payload["op"] == "r" { // Each has its own snapshot, with the tables in its own order.
+			blank(source, "ts_ms", "ts_us", "ts_ns", "lsn", "txId", "snapshot")
+		}
+	}
+	text, err := json.MarshalIndent([]any{e.Topic, e.Headers, postgres.Parse(t, e.Key), value}, "", " ")
+	require.NoError(t, err)
+	return strings.ReplaceAll(string(text), ".0\n", "\n") // Java writes 2 as 2.0.
 }
 
-func (p postgres) run(sql string) {
-	p.t.Helper()
-	require.NoError(p.t, p.try(sql))
+// blank keeps the fields, so that a missing one still shows.
+func blank(object map[string]any, names ...string) {
+	for _, name := range names {
+		if _, given := object[name]; given {
+			object[name] = nil
+		}
+	}
 }

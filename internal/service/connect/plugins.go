@@ -3,6 +3,8 @@ package connect
 import (
 	"caudal/internal/service/connect/file"
 	"caudal/internal/service/connect/plugin"
+	"caudal/internal/service/connect/postgres/changes"
+	"caudal/internal/service/connect/postgres/tables"
 	"caudal/internal/service/connect/transform"
 	"caudal/internal/service/connect/webhook"
 )
@@ -12,6 +14,7 @@ func Builtin() []*plugin.Plugin {
 	return []*plugin.Plugin{
 		file.Source, file.Sink,
 		webhook.Sink,
+		changes.Plugin(), tables.Plugin(),
 	}
 }
 
