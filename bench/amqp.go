@@ -2,69 +2,97 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log"
 
 	"github.com/Azure/go-amqp"
 
-	"caudal/bench/load"
+	"caudal/internal/access"
+	"caudal/internal/load"
+	"caudal/internal/node"
 	"caudal/test/harness"
 )
 
-var atMostTwice = &target{text: "median ≤ 2", own: func(s series) bool { return s.Median <= 2 }}
+// These follow Azure's SDK for Go, which stands on the same library.
+const (
+	amqpBatchFormat = 0x80013700
+	amqpCredit      = 300
+)
 
-func amqpDialer(node *harness.Process) func(context.Context, bool) (*amqp.Conn, error) {
-	return func(ctx context.Context, useTLS bool) (*amqp.Conn, error) {
-		if !useTLS {
-			return amqp.Dial(ctx, "amqp://"+node.Listeners["amqp"], nil)
-		}
-		secure, err := trust(node.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		return amqp.Dial(ctx, "amqps://"+node.Listeners["amqp_tls"], &amqp.ConnOptions{TLSConfig: secure})
-	}
+// amqpClient has one link for each partition, with one batch in flight or with a reader.
+type amqpClient struct {
+	address    string
+	options    amqp.ConnOptions
+	partitions int32
+	batch      *amqp.Message
 }
 
-// amqpTrial sets Caudal's AMQP port against its own Kafka port, on one workload and transport.
-func amqpTrial(w load.Workload, useTLS bool) trial {
-	name := "amqp-" + race{workload: w, tls: useTLS}.name()
-	return trial{name, func(ctx context.Context, c *contest) (_ []section, err error) {
-		caudal, overAMQP := c.servers[0], w
-		overAMQP.DialAMQP = func(ctx context.Context) (*amqp.Conn, error) { return caudal.dialAMQP(ctx, useTLS) }
-		var lanes []lane
-		defer func() { err = errors.Join(err, closeLanes(ctx, lanes...)) }()
-		for _, w := range []load.Workload{overAMQP, w} {
-			l, err := c.openLane(ctx, caudal, w, useTLS)
-			if err != nil {
-				return nil, err
-			}
-			lanes = append(lanes, l)
+func overAMQP(n *harness.Process, w load.Workload, useTLS bool) (load.Workload, error) {
+	key, err := access.ParseConnectionString(n.ConnectionString)
+	if err != nil {
+		return w, err
+	}
+	a := amqpClient{
+		address: "amqp://" + n.Listeners[node.AMQP], options: amqp.ConnOptions{SASLType: amqp.SASLTypePlain(key.KeyName, key.Key)},
+		partitions: w.Partitions, batch: &amqp.Message{Format: amqpBatchFormat},
+	}
+	for range batchBytes / w.ValueBytes {
+		event, err := amqp.NewMessage(load.RandomBytes(w.ValueBytes)).MarshalBinary()
+		if err != nil {
+			return w, err
 		}
+		a.batch.Data = append(a.batch.Data, event)
+	}
+	if useTLS {
+		a.address = "amqps://" + n.Listeners[node.AMQPTLS]
+		a.options.TLSConfig, err = trust(n.CAFile)
+	}
+	w.Send, w.Read = a.send, a.read
+	return w, err
+}
 
-		result := section{Name: name, Description: fmt.Sprintf("Caudal's AMQP port against its Kafka port, %d B events, %d partitions", w.ValueBytes, w.Partitions)}
-		// Round 0 opens the partitions' files, and does not count.
-		for number := range c.rounds + 1 {
-			var cost [2]float64
-			for i, protocol := range []string{"AMQP", "Kafka"} {
-				s, err := lanes[i].round(ctx, c.roundLimit())
-				if err != nil {
-					return nil, fmt.Errorf("%s, round %d: %w", protocol, number, err)
-				}
-				log.Printf("%s: round %d, %s: %d events", name, number, protocol, s.Events)
-				if cost[i] = max(s.server.cpu, clockTick).Seconds() * 1e9 / float64(s.Bytes); number > 0 {
-					result.addOwn(protocol+" MB/s", nil, float64(s.Bytes)/1e6/s.Elapsed.Seconds())
-					result.addOwn(protocol+" broker CPU, s/GB", nil, cost[i])
-				}
+// eachSession runs work for each partition on one new connection.
+func (a amqpClient) eachSession(ctx context.Context, work func(context.Context, *amqp.Session, int32) (int64, error)) (load.Result, error) {
+	conn, err := amqp.Dial(ctx, a.address, &a.options)
+	if err != nil {
+		return load.Result{}, err
+	}
+	defer func() { _ = conn.Close() }()
+	return eachPartition(ctx, a.partitions, func(ctx context.Context, partition int32) (int64, error) {
+		session, err := conn.NewSession(ctx, nil)
+		if err != nil {
+			return 0, err
+		}
+		return work(ctx, session, partition)
+	})
+}
+
+func (a amqpClient) send(ctx context.Context, topic string, limit load.Limit) (load.Result, error) {
+	another := batchesUntil(limit)
+	return a.eachSession(ctx, func(ctx context.Context, session *amqp.Session, partition int32) (events int64, _ error) {
+		sender, err := session.NewSender(ctx, fmt.Sprintf("%s/Partitions/%d", topic, partition), nil)
+		for more := true; err == nil && more; more = another() {
+			err = sender.Send(ctx, a.batch, nil)
+			events += int64(len(a.batch.Data))
+		}
+		return events, err
+	})
+}
+
+func (a amqpClient) read(ctx context.Context, topic string, ends []int64) (load.Result, error) {
+	return a.eachSession(ctx, func(ctx context.Context, session *amqp.Session, partition int32) (events int64, _ error) {
+		address := fmt.Sprintf("%s/ConsumerGroups/$Default/Partitions/%d", topic, partition)
+		receiver, err := session.NewReceiver(ctx, address, &amqp.ReceiverOptions{Credit: -1})
+		if err == nil {
+			err = receiver.IssueCredit(amqpCredit / 2)
+		}
+		for ; err == nil && events < ends[partition]; events++ {
+			if events%(amqpCredit/2) == 0 {
+				err = receiver.IssueCredit(amqpCredit / 2)
 			}
-			if number > 0 {
-				result.addOwn("CPU, AMQP over Kafka", atMostTwice, cost[0]/cost[1])
+			if err == nil {
+				_, err = receiver.Receive(ctx, nil)
 			}
 		}
-		if caudal.profileURL != "" {
-			err = c.profile(ctx, lanes[0], name)
-		}
-		return []section{result}, err
-	}}
+		return events, err
+	})
 }

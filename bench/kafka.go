@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"caudal/test/harness"
 )
 
@@ -20,12 +22,16 @@ import (
 // deleted topic's files a minute later, and the benchmark would have to wait.
 var promptDeletion = []string{"log.segment.delete.delay.ms=500", "log.initial.task.delay.ms=500"}
 
-func (c *contest) startKafka(dir string) error {
+func (c *contest) startKafka() (*server, error) {
+	s := new(server)
+	if c.kafkaDir != "" {
+		return s, c.findKafka(s, c.kafkaDir)
+	}
 	root, err := harness.Root()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	dir = filepath.Join(dir, "kafka")
+	dir := filepath.Join(c.work, "kafka")
 	peer := func(action string, args ...string) error {
 		cmd := exec.Command(filepath.Join(root, "scripts", "kafka-peer"), append([]string{action, dir}, args...)...)
 		// The script's first node listens ten above its base.
@@ -35,7 +41,8 @@ func (c *contest) startKafka(dir string) error {
 		}
 		return nil
 	}
-	s := &server{name: kafkaName, stop: func() error { return peer("stop") }}
+	s.stop = func() error { return peer("stop") }
+	c.onClose(s.stop)
 	s.start = func() (began time.Time, err error) {
 		if err := peer("start", append([]string{strconv.Itoa(c.nodes)}, promptDeletion...)...); err != nil {
 			return began, err
@@ -50,9 +57,9 @@ func (c *contest) startKafka(dir string) error {
 		return process.Kill()
 	}
 	if _, err := s.start(); err != nil {
-		return err
+		return nil, err
 	}
-	return c.findKafka(s, dir)
+	return s, c.findKafka(s, dir)
 }
 
 // logTail saves the reason for a failure, since the folder is about to be removed.
@@ -83,15 +90,15 @@ func (c *contest) findKafkaProcesses(s *server, dir string) (began time.Time, _ 
 
 var kafkaListeners = regexp.MustCompile(`(?m)^listeners=PLAINTEXT://([^,]+),SASL_SSL://([^,]+)`)
 
-// findKafka enters the nodes that run in a kafka-peer folder into the contest.
-func (c *contest) findKafka(s *server, dir string) (err error) {
-	c.servers = append(c.servers, s)
+// findKafka fills in the nodes that run in a kafka-peer folder.
+func (c *contest) findKafka(s *server, dir string) error {
 	if _, err := c.findKafkaProcesses(s, dir); err != nil {
 		return err
 	}
 	if _, err := s.usage(); err != nil {
 		return fmt.Errorf("the Kafka in %s is not running: %w", dir, err)
 	}
+	var addresses, tlsAddresses []string
 	for i := range c.nodes {
 		properties, err := os.ReadFile(filepath.Join(dir, strconv.Itoa(i+1), "server.properties"))
 		if err != nil {
@@ -101,7 +108,7 @@ func (c *contest) findKafka(s *server, dir string) (err error) {
 		if listeners == nil {
 			return errors.New("the listeners in server.properties are not those of kafka-peer")
 		}
-		s.addresses, s.tlsAddresses = append(s.addresses, listeners[1]), append(s.tlsAddresses, listeners[2])
+		addresses, tlsAddresses = append(addresses, listeners[1]), append(tlsAddresses, listeners[2])
 	}
 	s.awaitDeletion = func(ctx context.Context, topic string) (err error) {
 		for i := range c.nodes {
@@ -109,20 +116,15 @@ func (c *contest) findKafka(s *server, dir string) (err error) {
 		}
 		return err
 	}
-	s.login, err = saslOverTLS(filepath.Join(dir, "ca.pem"), "peer", "peer")
+	secure, err := trust(filepath.Join(dir, "ca.pem"))
+	s.plain = []kgo.Opt{kgo.SeedBrokers(addresses...)}
+	s.secure = []kgo.Opt{kgo.SeedBrokers(tlsAddresses...), login("peer", "peer"), kgo.DialTLSConfig(secure)}
 	return err
 }
 
 func awaitNoFolder(ctx context.Context, dir, prefix string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	for {
+	return await(ctx, "Kafka has removed "+filepath.Join(dir, prefix)+"*", func() (bool, error) {
 		entries, err := os.ReadDir(dir)
-		if err != nil || !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), prefix) }) {
-			return err
-		}
-		if err := pause(ctx, 200*time.Millisecond); err != nil {
-			return fmt.Errorf("wait for Kafka to remove %s*: %w", filepath.Join(dir, prefix), err)
-		}
-	}
+		return !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), prefix) }), err
+	})
 }

@@ -1,26 +1,30 @@
 package main
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"caudal/internal/load"
 )
 
 // profile keeps up the load for as long as the server records. It has a round
 // of its own, since recording costs CPU.
-func (c *contest) profile(ctx context.Context, l lane, name string) error {
+func (c *contest) profile(ctx context.Context, l *lane, name string, limit load.Limit) error {
 	seconds := int(math.Ceil(c.round.Seconds()))
-	limit := c.roundLimit()
 	limit.Time = time.Duration(seconds) * time.Second
+	if l.name != caudalName {
+		name += "-" + strings.NewReplacer(" ", "-", ",", "", "/", "-").Replace(l.name)
+	}
 	var saved atomic.Bool
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -29,7 +33,7 @@ func (c *contest) profile(ctx context.Context, l lane, name string) error {
 	})
 	group.Go(func() error {
 		for limit.Time > 0 && !saved.Load() {
-			result, err := l.Run(ctx, limit)
+			result, err := l.run(ctx, limit)
 			if err != nil {
 				return err
 			}
@@ -45,16 +49,12 @@ func download(ctx context.Context, url, file string) error {
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
+	var body bytes.Buffer
+	if err := call(http.DefaultClient, request, &body); err != nil {
 		return err
 	}
-	body, err := io.ReadAll(response.Body)
-	if err := errors.Join(err, response.Body.Close()); err != nil {
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return err
 	}
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s: %s", url, response.Status, body)
-	}
-	return os.WriteFile(file, body, 0o644)
+	return os.WriteFile(file, body.Bytes(), 0o644)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"caudal/bench/load"
+	"caudal/internal/load"
 )
 
 // mostRestarts keeps the run short, since Kafka takes seconds over each.
@@ -20,55 +20,68 @@ const mostRestarts = 3
 // measureStart times restarts after a clean stop, with next to nothing stored and with much.
 func measureStart(ctx context.Context, c *contest) ([]section, error) {
 	single := load.Workload{Name: "single", Partitions: 1, ValueBytes: 100, Clients: 1, InFlight: 1}
-	empty := section{Name: "start-empty", Description: "restart with one partition"}
-	stored := section{Name: "start-stored", Description: fmt.Sprintf("restart with %.1f GB in %d partitions, and events in %d more",
-		float64(c.backlog())/1e9, load.Backlog.Partitions, load.Spread.Partitions)}
-	if err := c.measureRestarts(ctx, &empty, single); err != nil {
+	empty := c.againstKafka("start-empty", "restart with one partition")
+	stored := c.againstKafka("start-stored", fmt.Sprintf("restart with %.1f GB in %d partitions, and events in %d more",
+		float64(c.backlog())/1e9, load.Backlog.Partitions, load.Spread.Partitions))
+	if err := c.fillAndRestart(ctx, &empty, single); err != nil {
 		return nil, err
 	}
-	err := c.measureRestarts(ctx, &stored, load.Backlog, load.Spread)
-	return []section{empty, stored}, err
+	if err := c.fillAndRestart(ctx, &stored, load.Backlog, load.Spread); err != nil {
+		return nil, err
+	}
+	return []section{empty, stored}, nil
 }
 
-func (c *contest) measureRestarts(ctx context.Context, result *section, contents ...load.Workload) (err error) {
-	var lanes []lane
-	defer func() { err = errors.Join(err, closeLanes(ctx, lanes...)) }()
-	var servers []*server
-	probes := map[*server]map[string]int32{}
-	for _, s := range c.servers {
-		if s.start == nil {
-			continue
-		}
-		servers, probes[s] = append(servers, s), map[string]int32{}
+func (c *contest) fillAndRestart(ctx context.Context, result *section, contents ...load.Workload) error {
+	for _, e := range c.restartable() {
 		for _, w := range contents {
-			l, err := c.openLane(ctx, s, w, false)
+			l, err := c.open(ctx, e.name, e.server, w, load.Target{})
 			if err != nil {
 				return err
 			}
-			lanes = append(lanes, l)
-			if _, err := l.Run(ctx, load.Limit{Time: c.round, Bytes: int64(w.Partitions) * 100 * int64(w.ValueBytes)}); err != nil {
+			if _, err := l.run(ctx, load.Limit{Time: c.round, Bytes: int64(w.Partitions) * 100 * int64(w.ValueBytes)}); err != nil {
 				return err
 			}
-			l.Disconnect()
-			probes[s][l.topic] = w.Partitions - 1
 		}
 	}
+	err := c.timeRestarts(ctx, c.restartable(), func(name string, ready time.Duration, idle usage) {
+		result.add(readyFigure, c.goalFor(name, atMost("1/25", 1.0/25)), name, milliseconds(ready))
+		result.add(idleMemoryFigure, c.goalFor(name, atMost("1/8", 1.0/8)), name, megabytes(idle.resident))
+	})
+	return errors.Join(err, c.closeLanes(ctx))
+}
+
+const readyFigure, idleMemoryFigure = "ready, ms", "idle memory, MB"
+
+// timeRestarts disconnects the open lanes, and probes their topics after each restart.
+func (c *contest) timeRestarts(ctx context.Context, entrants []entrant, record func(name string, ready time.Duration, idle usage)) error {
+	probes := map[*server]map[string]int32{}
+	for _, e := range entrants {
+		probes[e.server] = map[string]int32{}
+	}
+	for _, l := range c.lanes {
+		l.Disconnect()
+		ends, err := l.Ends(ctx)
+		if err != nil {
+			return err
+		}
+		probes[l.server][l.Topic] = int32(len(ends) - 1)
+	}
 	for number := range min(c.rounds, mostRestarts) {
-		for _, s := range servers {
-			took, err := s.restart(ctx, probes[s])
+		for _, e := range entrants {
+			took, err := e.server.restart(ctx, probes[e.server])
 			if err != nil {
-				return fmt.Errorf("restart %s: %w", s.name, err)
+				return fmt.Errorf("restart %s: %w", e.name, err)
 			}
-			log.Printf("%s: round %d, %s: ready in %v", result.Name, number+1, s.name, took.Round(time.Millisecond))
+			log.Printf("restart %d, %s: ready in %v", number+1, e.name, took.Round(time.Millisecond))
 			if err := pause(ctx, c.round); err != nil {
 				return err
 			}
-			idle, err := s.usage()
+			idle, err := e.server.usage()
 			if err != nil {
 				return err
 			}
-			result.add("ready, ms", aTwentyFifth, s.name, milliseconds(took))
-			result.add("idle memory, MB", anEighth, s.name, float64(idle.resident)/1e6)
+			record(e.name, took, idle)
 		}
 	}
 	return nil
@@ -88,20 +101,20 @@ func (s *server) restart(ctx context.Context, partitions map[string]int32) (time
 		return err
 	})
 	group.Go(func() (err error) {
-		ready, err = probe(ctx, s.addresses[0], partitions)
+		ready, err = probe(ctx, s.endpoint(false), partitions)
 		return err
 	})
 	err := group.Wait()
 	return ready.Sub(began), err
 }
 
-func probe(ctx context.Context, address string, partitions map[string]int32) (time.Time, error) {
+func probe(ctx context.Context, endpoint []kgo.Opt, partitions map[string]int32) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	const retry = 10 * time.Millisecond
-	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.Dialer(dialUntilOpen),
+	client, err := kgo.NewClient(append(endpoint, kgo.Dialer(dialUntilOpen),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.DisableIdempotentWrite(),
-		kgo.MetadataMinAge(retry), kgo.RetryBackoffFn(func(int) time.Duration { return retry }), kgo.UnknownTopicRetries(-1))
+		kgo.MetadataMinAge(retry), kgo.RetryBackoffFn(func(int) time.Duration { return retry }), kgo.UnknownTopicRetries(-1))...)
 	if err != nil {
 		return time.Time{}, err
 	}

@@ -4,61 +4,83 @@ import (
 	"context"
 	"slices"
 
-	"caudal/bench/load"
+	"caudal/internal/load"
 )
 
 // A trial is one thing that --workloads can name.
 type trial struct {
-	name    string
+	name, group string
+	// alone means that it compares Caudal with itself, on nodes that it starts.
+	alone   bool
 	measure func(context.Context, *contest) ([]section, error)
 }
 
 var trials = []trial{
-	race{workload: load.Each, smallEvents: true}.trial(),
-	race{workload: load.Spread, smallEvents: true}.trial(),
-	race{workload: load.Paced, smallEvents: true}.trial(),
-	race{workload: load.Bulk}.trial(),
-	race{workload: load.Backlog}.trial(),
-	race{workload: load.Bulk, tls: true}.trial(),
-	race{workload: load.Backlog, tls: true}.trial(),
-	amqpTrial(load.Bulk, false),
-	amqpTrial(load.Backlog, false),
-	amqpTrial(load.Bulk, true),
-	amqpTrial(load.Backlog, true),
-	{"start", measureStart},
+	race{workload: load.Each, rate: atLeast("1.5", 1.5), cpu: atMost("1/3", 1.0/3)}.trial(),
+	race{workload: load.Spread, rate: atLeast("1.5", 1.5), cpu: atMost("1/3", 1.0/3)}.trial(),
+	race{workload: load.Paced, p50: noLater, p99: aHalf, cpu: aHalf}.trial(),
+	race{workload: load.Bulk, rate: atLeast("1.1", 1.1), cpu: aHalf, written: ownAtMost("1.2", 1.2)}.trial(),
+	race{workload: load.Backlog, rate: noSlower}.trial(),
+	race{workload: load.Bulk, tls: true, rate: atLeast("1.2", 1.2)}.trial(),
+	race{workload: load.Backlog, tls: true, rate: atLeast("1.5", 1.5)}.trial(),
+	{"start", "restarts", false, measureStart},
+
+	protocolTrial("AMQP", overAMQP, load.Bulk, false),
+	protocolTrial("AMQP", overAMQP, load.Backlog, false),
+	protocolTrial("AMQP", overAMQP, load.Bulk, true),
+	protocolTrial("AMQP", overAMQP, load.Backlog, true),
+	protocolTrial("HTTP", overHTTP, load.Bulk, false),
+	protocolTrial("HTTP", overHTTP, load.Bulk, true),
+
+	{"partitions", "growth", true, measurePartitions},
+	{"connections", "growth", true, measureConnections},
+	{"groups", "growth", true, measureGroups},
+	{"replay", "growth", true, measureReplay},
+	{"compaction", "growth", true, measureCompaction},
+	{"catch-up", "growth", true, measureCatchUp},
+	{"overload", "growth", true, measureOverload},
+	{"scaling", "growth", true, measureScaling},
+	{"single-endpoint", "growth", true, measureSingleEndpoint},
+	{"stored", "growth", true, measureStored},
 }
 
 // Failover comes last, since it leaves a JVM cold.
 var clusterTrials = []trial{
-	race{workload: load.Each, smallEvents: true}.trial(),
-	race{workload: load.Spread, smallEvents: true}.trial(),
-	race{workload: load.Paced, smallEvents: true}.trial(),
-	race{workload: load.Bulk}.trial(),
-	{"scaling", measureScaling},
-	{"idle", measureIdle},
-	{"failover", measureFailover},
+	race{workload: load.Each, rate: noSlower}.trial(),
+	race{workload: load.Spread, rate: noSlower}.trial(),
+	race{workload: load.Paced, p50: noLater, p99: noLater}.trial(),
+	race{workload: load.Bulk, rate: noSlower}.trial(),
+	{"failover", "cluster", false, measureFailover},
+	{"idle", "cluster", true, measureIdle},
 }
 
-// What Caudal aims for, as ratios of its median to Kafka's.
-var (
-	noSlower     = &target{text: "≥ 1", met: func(ratio float64) bool { return ratio >= 1 }}
-	noLater      = &target{text: "≤ 1", met: func(ratio float64) bool { return ratio <= 1 }}
-	underHalf    = &target{text: "< 1/2", met: func(ratio float64) bool { return ratio < 1.0/2 }}
-	anEighth     = &target{text: "≤ 1/8", met: func(ratio float64) bool { return ratio <= 1.0/8 }}
-	aTwentyFifth = &target{text: "≤ 1/25", met: func(ratio float64) bool { return ratio <= 1.0/25 }}
-)
-
-// What it aims for whatever Kafka does.
-var (
-	aQuarterOrMore = &target{text: "median ≥ 1/4", own: func(s series) bool { return s.Median >= 1.0/4 }}
-	underFive      = &target{text: "median < 5", own: func(s series) bool { return s.Median < 5 }}
-	underTwo       = &target{text: "each < 2", own: func(s series) bool { return slices.Max(s.Rounds) < 2 }}
-	neverAny       = &target{text: "each = 0", own: func(s series) bool { return slices.Max(s.Rounds) == 0 }}
-)
-
-// A target judges either the ratio, or Caudal's own rounds.
+// A target judges either the ratio to the section's baseline, or a series' own rounds.
 type target struct {
-	text string
-	met  func(ratio float64) bool
-	own  func(series) bool
+	text  string
+	ratio func(float64) bool
+	own   func(*series) bool
+}
+
+var (
+	noSlower    = atLeast("1", 1)
+	noLater     = atMost("1", 1)
+	aHalf       = atMost("1/2", 1.0/2)
+	atMostTwice = atMost("2", 2)
+	halfAsMuch  = atMost("1.5", 1.5)
+)
+
+func atLeast(text string, least float64) *target {
+	return &target{text: "ratio ≥ " + text, ratio: func(ratio float64) bool { return ratio >= least }}
+}
+
+func atMost(text string, most float64) *target {
+	return &target{text: "ratio ≤ " + text, ratio: func(ratio float64) bool { return ratio <= most }}
+}
+
+func ownAtMost(text string, most float64) *target {
+	return &target{text: "median ≤ " + text, own: func(s *series) bool { return s.Median <= most }}
+}
+
+func neverAbove(text string, most float64) *target {
+	return &target{text: "each ≤ " + text, own: func(s *series) bool { return slices.Max(s.Rounds) <= most }}
 }

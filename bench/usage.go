@@ -12,42 +12,50 @@ import (
 // usage is what Linux has counted for a process, over all its threads. See proc(5).
 type usage struct {
 	cpu time.Duration
-	// written is what the process has sent to disk, or has left for the kernel to send.
-	written        int64
+	// written is what the process has sent to disk, or has left for the kernel to send. read came from there.
+	written, read  int64
 	resident, peak int64
 }
 
-// clockTick is USER_HZ, which Linux fixes at 100 a second.
-const clockTick = 10 * time.Millisecond
+// procReader keeps the first error of several reads.
+type procReader struct{ err error }
+
+// number returns the nth word after the first label in a file.
+func (r *procReader) number(file, label string, nth int) (value int64) {
+	if r.err != nil {
+		return 0
+	}
+	var text []byte
+	if text, r.err = os.ReadFile(file); r.err != nil {
+		return 0
+	}
+	_, rest, _ := bytes.Cut(text, []byte(label))
+	words := bytes.Fields(rest)
+	if len(words) <= nth {
+		r.err = fmt.Errorf("%s lacks %q", file, label)
+		return 0
+	}
+	value, r.err = strconv.ParseInt(string(words[nth]), 10, 64)
+	return value
+}
 
 func readUsage(pid int) (usage, error) {
-	var err error
-	// number returns the nth word after the last label in one of the process's files.
-	number := func(file, label string, nth int) (value int64) {
-		if err != nil {
-			return 0
-		}
-		var text []byte
-		if text, err = os.ReadFile(procFile(pid, file)); err != nil {
-			return 0
-		}
-		at := bytes.LastIndex(text, []byte(label))
-		words := bytes.Fields(text[max(at, 0):])
-		if at < 0 || len(words) <= nth {
-			err = fmt.Errorf("%s lacks %q", procFile(pid, file), label)
-			return 0
-		}
-		value, err = strconv.ParseInt(string(words[nth]), 10, 64)
-		return value
-	}
-	const userTime, systemTime = 12, 13 // counted from the bracket that ends the command's name
+	cpu, err := cpuTime(pid)
+	r, io, status := procReader{err}, procFile(pid, "io"), procFile(pid, "status")
 	u := usage{
-		cpu:      time.Duration(number("stat", ")", userTime)+number("stat", ")", systemTime)) * clockTick,
-		written:  number("io", "\nwrite_bytes:", 1),
-		resident: number("status", "VmRSS:", 1) << 10,
-		peak:     number("status", "VmHWM:", 1) << 10,
+		cpu: cpu, written: r.number(io, "\nwrite_bytes:", 0), read: r.number(io, "\nread_bytes:", 0),
+		resident: r.number(status, "VmRSS:", 0) << 10, peak: r.number(status, "VmHWM:", 0) << 10,
 	}
-	return u, err
+	return u, r.err
+}
+
+// idleTime sums the cores, and includes their waits for the disk.
+func idleTime() (time.Duration, error) {
+	// The unit is USER_HZ, which Linux fixes at 100 a second.
+	const idle, iowait, tick = 3, 4, 10 * time.Millisecond
+	var r procReader
+	ticks := r.number("/proc/stat", "cpu ", idle) + r.number("/proc/stat", "cpu ", iowait)
+	return time.Duration(ticks) * tick, r.err
 }
 
 // usages has an element for each node.
@@ -66,9 +74,27 @@ func (s *server) usages() (all []usage, _ error) {
 func (s *server) usage() (sum usage, _ error) {
 	all, err := s.usages()
 	for _, u := range all {
-		sum = usage{sum.cpu + u.cpu, sum.written + u.written, sum.resident + u.resident, sum.peak + u.peak}
+		sum = usage{sum.cpu + u.cpu, sum.written + u.written, sum.read + u.read, sum.resident + u.resident, sum.peak + u.peak}
 	}
 	return sum, err
+}
+
+func (s *server) beginRound() (usage, error) {
+	if s.counted != nil {
+		return *s.counted, nil
+	}
+	resetErr := s.resetPeaks()
+	before, err := s.usage()
+	return before, errors.Join(resetErr, err)
+}
+
+// endRound returns what the round has used.
+func (s *server) endRound(before usage) (usage, error) {
+	now, err := s.usage()
+	if s.counted != nil {
+		*s.counted, err = now, errors.Join(err, s.resetPeaks())
+	}
+	return usage{now.cpu - before.cpu, now.written - before.written, now.read - before.read, now.resident, now.peak}, err
 }
 
 // resetPeaks lowers each node's peak memory to what it holds now.

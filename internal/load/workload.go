@@ -2,16 +2,15 @@
 //
 // Producers are idempotent, ask for acks=all and send random values without
 // compression. An event counts only once it is acknowledged or read, and any
-// failed event fails the run. The generator shares its cores with the server,
-// so its busiest paths reuse their records.
+// failed event fails the run. A generator touches no topic but the one that it
+// has created. It may share its cores with the server, so its busiest paths reuse
+// their records and start no goroutine of their own.
 package load
 
 import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/Azure/go-amqp"
 )
 
 // Kind is the way in which a workload uses its topic.
@@ -33,13 +32,17 @@ type Workload struct {
 	Partitions int32
 	ValueBytes int
 	Keyed      bool
-	Linger     time.Duration
+	// Keys, unless 0, is how many different keys Flood uses. There are at most a million.
+	Keys   int
+	Linger time.Duration
 	// Clients each keep up to InFlight events unacknowledged, except under Pace.
 	Clients, InFlight int
 	// Rate is in events a second, under Pace.
 	Rate int
-	// DialAMQP, unless nil, carries the events of Flood or Drain in place of Kafka's protocol.
-	DialAMQP func(context.Context) (*amqp.Conn, error)
+	// Send, unless nil, carries the events of Flood or Drain in place of Kafka's protocol.
+	Send func(ctx context.Context, topic string, limit Limit) (Result, error)
+	// Read does the same for Drain. It reads each partition up to its end.
+	Read func(ctx context.Context, topic string, ends []int64) (Result, error)
 }
 
 // The standard workloads.
@@ -56,6 +59,9 @@ var (
 	// Backlog stands for a consumer that catches up with Bulk.
 	Backlog = Bulk.drained()
 )
+
+// Standard lists the standard workloads.
+var Standard = []Workload{Each, Spread, Paced, Bulk, Backlog}
 
 func (w Workload) drained() Workload {
 	w.Name, w.Kind = "drain", Drain

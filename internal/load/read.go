@@ -3,7 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,10 +15,11 @@ type reader struct {
 	client     *kgo.Client
 	valueBytes int
 	next       []int64 // by partition
+	progress   *atomic.Int64
 }
 
-func newReader(client *kgo.Client, w Workload) *reader {
-	return &reader{client: client, valueBytes: w.ValueBytes, next: make([]int64, w.Partitions)}
+func (g *Generator) newReader(client *kgo.Client) *reader {
+	return &reader{client, g.workload.ValueBytes, make([]int64, g.workload.Partitions), g.Progress}
 }
 
 // read shows the next events to visit. The topic must hold no more than that many.
@@ -38,6 +39,7 @@ func (r *reader) read(ctx context.Context, events int64, visit func(*kgo.Record)
 			seen++
 			visit(record)
 		}
+		r.progress.Add(int64(fetches.NumRecords()))
 	}
 	if seen > events {
 		return fmt.Errorf("read %d events, and %d were sent", seen, events)
@@ -48,11 +50,11 @@ func (r *reader) read(ctx context.Context, events int64, visit func(*kgo.Record)
 // drain reads everything that was acknowledged, with a new client.
 func (g *Generator) drain(ctx context.Context, _ Limit) (Result, error) {
 	start := time.Now()
-	client, err := kgo.NewClient(append(slices.Clip(g.endpoint), kgo.ConsumeTopics(g.topic))...)
+	client, err := g.newClient(kgo.ConsumeTopics(g.Topic))
 	if err != nil {
 		return Result{}, err
 	}
 	defer client.Close()
-	err = newReader(client, g.workload).read(ctx, g.acknowledged, func(*kgo.Record) {})
+	err = g.newReader(client).read(ctx, g.acknowledged, func(*kgo.Record) {})
 	return Result{Events: g.acknowledged, Elapsed: time.Since(start)}, err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"caudal"
-	"caudal/bench/load"
+	"caudal/internal/load"
 )
 
 const (
@@ -29,7 +29,7 @@ func open(t *testing.T, w load.Workload) (*load.Generator, *kgo.Client) {
 		t.Fatal(err)
 	}
 	t.Cleanup(client.Close)
-	generator, err := load.Open(t.Context(), []kgo.Opt{endpoint}, topic, w, backlog)
+	generator, err := load.Open(t.Context(), load.Target{Endpoint: []kgo.Opt{endpoint}, Topic: topic, Backlog: backlog}, w)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +45,7 @@ func open(t *testing.T, w load.Workload) (*load.Generator, *kgo.Client) {
 }
 
 func TestWorkloadsCountWhatIsStored(t *testing.T) {
-	for _, w := range []load.Workload{load.Each, load.Spread, load.Paced, load.Bulk, load.Backlog} {
+	for _, w := range load.Standard {
 		t.Run(w.Name, func(t *testing.T) {
 			generator, _ := open(t, w)
 			for range 2 {
@@ -63,7 +63,11 @@ func TestWorkloadsCountWhatIsStored(t *testing.T) {
 				if result.Events < least || result.Events > most || result.Bytes != result.Events*int64(w.ValueBytes) {
 					t.Errorf("%d events in %d bytes, want %d to %d", result.Events, result.Bytes, least, most)
 				}
-				if int64(len(result.Latencies)) != timed || !slices.IsSorted(result.Latencies) || timed > 0 && result.Latencies[0] <= 0 {
+				got := int64(len(result.Latencies))
+				if w.InFlight > 1 && got > 0 && got < timed {
+					timed = got // a sample
+				}
+				if got != timed || !slices.IsSorted(result.Latencies) || timed > 0 && result.Latencies[0] <= 0 {
 					t.Errorf("want %d positive latencies in order, got %d", timed, len(result.Latencies))
 				}
 				if err := generator.Verify(t.Context()); err != nil {
@@ -71,6 +75,39 @@ func TestWorkloadsCountWhatIsStored(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestOfferedEventsAreSentOrDropped(t *testing.T) {
+	w := load.Bulk
+	w.InFlight = 10
+	generator, _ := open(t, w)
+	limit := brief
+	limit.Offer = 100_000
+	result, err := generator.Run(t.Context(), limit)
+	if err != nil || result.Events < 10 || result.Dropped == 0 || result.Events+result.Dropped != 5000 {
+		t.Errorf("of 5000 events, %d were sent and %d dropped; error %v", result.Events, result.Dropped, err)
+	}
+	if err := generator.Verify(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestOnlyChosenEventsAreTimed(t *testing.T) {
+	generator, _ := open(t, load.Paced)
+	limit, asked := brief, 0
+	limit.Timed = func() bool { asked++; return asked > 400 }
+	if result, err := generator.Run(t.Context(), limit); err != nil || result.Events != 500 || len(result.Latencies) != 100 {
+		t.Errorf("%d of %d events were timed, want 100 of 500; error %v", len(result.Latencies), result.Events, err)
+	}
+}
+
+func TestAnotherTopicIsLeftAlone(t *testing.T) {
+	first, _ := open(t, load.Bulk)
+	_, err := load.Open(t.Context(), first.Target, load.Bulk)
+	wantFailure(t, err, "TOPIC_ALREADY_EXISTS")
+	if err := first.Verify(t.Context()); err != nil {
+		t.Error(err)
 	}
 }
 

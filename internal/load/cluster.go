@@ -21,11 +21,11 @@ const (
 )
 
 func (g *Generator) partitions(ctx context.Context) ([]kadm.PartitionDetail, error) {
-	topics, err := g.admin.ListTopics(ctx, g.topic)
+	topics, err := g.admin.ListTopics(ctx, g.Topic)
 	if err == nil {
 		err = topics.Error()
 	}
-	return topics[g.topic].Partitions.Sorted(), err
+	return topics[g.Topic].Partitions.Sorted(), err
 }
 
 // Epochs sums the partitions' leader epochs, so it rises with each election.
@@ -37,12 +37,18 @@ func (g *Generator) Epochs(ctx context.Context) (sum int64, _ error) {
 	return sum, err
 }
 
-// AwaitInSync returns once every replica of the topic is in sync.
+// InSync reports whether every replica of the topic is in sync.
+func (g *Generator) InSync(ctx context.Context) (bool, error) {
+	partitions, err := g.partitions(ctx)
+	return !slices.ContainsFunc(partitions, func(p kadm.PartitionDetail) bool { return len(p.ISR) < len(p.Replicas) }), err
+}
+
+// AwaitInSync returns once they are.
 func (g *Generator) AwaitInSync(ctx context.Context) error {
-	return poll(ctx, func(ctx context.Context) error {
-		partitions, err := g.partitions(ctx)
-		if slices.ContainsFunc(partitions, func(p kadm.PartitionDetail) bool { return len(p.ISR) < len(p.Replicas) }) {
-			return fmt.Errorf("topic %s has replicas that are not in sync", g.topic)
+	return g.poll(ctx, func(ctx context.Context) error {
+		inSync, err := g.InSync(ctx)
+		if !inSync {
+			return fmt.Errorf("topic %s has replicas that are not in sync", g.Topic)
 		}
 		return err
 	})
@@ -51,12 +57,12 @@ func (g *Generator) AwaitInSync(ctx context.Context) error {
 // LongestGap writes to every partition, calls fail, and returns the longest time
 // that any partition then went without an acknowledgement.
 func (g *Generator) LongestGap(ctx context.Context, fail func() error) (time.Duration, error) {
-	client, err := g.connect(kgo.DefaultProduceTopic(g.topic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+	client, err := g.connect(kgo.DefaultProduceTopic(g.Topic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.MetadataMinAge(retryPause), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }))
 	if err != nil {
 		return 0, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, g.Patience)
 	defer cancel()
 	// An idempotent write that is in flight ends only with its client.
 	defer context.AfterFunc(ctx, client.Close)()
@@ -71,7 +77,7 @@ func (g *Generator) LongestGap(ctx context.Context, fail func() error) (time.Dur
 				if failed.Load() {
 					left--
 				}
-				if err := client.ProduceSync(ctx, &kgo.Record{Partition: partition, Value: randomBytes(g.workload.ValueBytes)}).FirstErr(); err != nil {
+				if err := client.ProduceSync(ctx, &kgo.Record{Partition: partition, Value: RandomBytes(g.workload.ValueBytes)}).FirstErr(); err != nil {
 					return fmt.Errorf("produce to partition %d: %w", partition, err)
 				}
 				if last.IsZero() {
