@@ -25,6 +25,15 @@ groups:
         annotations:
           summary: "Partitions of {{ $labels.namespace }}/{{ $labels.topic }} whose capture fails: {{ $value }}."
 
+      - alert: CaudalConnectorFailing
+        expr: |
+          sum by (job, namespace, connector) (caudal_connector_tasks{state="failed"})
+            + sum by (job, namespace, connector) (caudal_connector_retrying_tasks) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Tasks of the connector {{ $labels.connector }} of {{ $labels.namespace }} that have failed or are retrying: {{ $value }}."
+
       # A Kafka group spans its topics. An AMQP consumer group belongs to one.
       - alert: CaudalConsumerLag
         expr: |

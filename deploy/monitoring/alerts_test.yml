@@ -47,6 +47,21 @@ tests:
           - exp_labels: { severity: critical, namespace: shop, topic: orders }
             exp_annotations: { summary: "Partitions of shop/orders whose capture fails: 3." }
 
+  - name: a connector that has failed or goes on retrying, and not a short outage
+    interval: 1m
+    input_series:
+      - { series: 'caudal_connector_tasks{namespace="shop",connector="orders",state="failed"}', values: 1x10 }
+      - { series: 'caudal_connector_tasks{namespace="shop",connector="orders",state="running"}', values: 3x10 }
+      - { series: 'caudal_connector_retrying_tasks{namespace="shop",connector="orders"}', values: 1x10 }
+      - { series: 'caudal_connector_tasks{namespace="shop",connector="carts",state="failed"}', values: 0x10 }
+      - { series: 'caudal_connector_retrying_tasks{namespace="shop",connector="carts"}', values: 0x4 1 1 0x4 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: CaudalConnectorFailing
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: shop, connector: orders }
+            exp_annotations: { summary: "Tasks of the connector orders of shop that have failed or are retrying: 2." }
+
   - name: lag over 100,000, also across a move of the coordinator
     interval: 1m
     input_series:

@@ -40,6 +40,9 @@ func (p *page) add(s *monitor.Snapshot, node labels) {
 		set(p, backlogBytes, l, c.BacklogBytes)
 		set(p, captureFailing, l, c.Failing)
 	}
+	for _, c := range s.Connectors {
+		p.addConnector(c, node)
+	}
 	if s.Own != nil {
 		p.addNode(s.Own, node)
 	}

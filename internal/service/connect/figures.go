@@ -33,22 +33,8 @@ func (s *Service) pruneCounts(c *catalog) {
 	}
 }
 
-// TaskStates are those that a task can be in.
-var TaskStates = []api.State{api.Unassigned, api.Running, api.Paused, api.Failed, api.Restarting}
-
-// Figures are one node's part of a connector's metrics. They travel between nodes.
-type Figures struct {
-	Namespace, Connector string
-	// States counts all the tasks, and Retrying those of them that are backing off. Only the node that places tasks has them.
-	States   map[api.State]int
-	Retrying int
-	// Ran says that the node has run a task, and so has the rest.
-	Ran                                               bool
-	Records, Filtered, DeadLetters, Retries, Failures int64
-}
-
 // Figures waits for no other node, so it may be a moment behind.
-func (s *Service) Figures() (all []Figures) {
+func (s *Service) Figures() (all []api.Figures) {
 	c, leads := s.store.known.Load(), s.store.leads()
 	if c == nil {
 		return nil
@@ -59,7 +45,7 @@ func (s *Service) Figures() (all []Figures) {
 		if n == nil || !ran && !leads {
 			continue
 		}
-		f := Figures{Namespace: n.Name, Connector: r.Name, Ran: ran}
+		f := api.Figures{Namespace: n.Name, Connector: r.Name, Ran: ran}
 		if ran {
 			own := found.(*counts)
 			f.Records, f.Filtered, f.DeadLetters = own.records.Load(), own.filtered.Load(), own.deadLetters.Load()

@@ -32,7 +32,7 @@ func (s *Service) Alerts(ctx context.Context, n *cluster.Namespace) Alerts {
 	rates := make(chan Rates, 1)
 	go func() { rates <- s.Rates(ctx, n, nil) }()
 	parts, missing := s.Snapshots(ctx, scope)
-	alerts := slices.Concat(trafficAlerts((<-rates).Topics), lagAlerts(parts), topicAlerts(parts), nodeAlerts(parts))
+	alerts := slices.Concat(trafficAlerts((<-rates).Topics), lagAlerts(parts), topicAlerts(parts), connectorAlerts(parts), nodeAlerts(parts))
 	for _, node := range missing {
 		if n == nil {
 			alerts = append(alerts, Alert{Name: "CaudalNodeDown", Severity: critical, Node: node, Summary: fmt.Sprintf("Node %d does not answer.", node)})

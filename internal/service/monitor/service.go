@@ -17,6 +17,7 @@ import (
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/service/capture"
+	"caudal/internal/service/connect/api"
 	"caudal/internal/service/usage"
 )
 
@@ -25,6 +26,8 @@ type Options struct {
 	Broker *broker.Broker
 	// Captures describes the partitions that this node captures.
 	Captures func() []capture.Status
+	// Connectors gives this node's part of the connectors' figures.
+	Connectors func() []api.Figures
 	// Usage is handed all traffic.
 	Usage *usage.Recorder
 }

@@ -7,6 +7,7 @@ import (
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/record"
+	"caudal/internal/service/connect/api"
 )
 
 // Scope says what a Snapshot is to hold.
@@ -28,6 +29,7 @@ type Snapshot struct {
 	Namespaces []NamespaceFigures
 	Groups     []GroupFigures
 	Captures   []CaptureFigures
+	Connectors []api.Figures
 	// Own is nil in a namespace's scope.
 	Own *NodeFigures
 }
@@ -91,6 +93,7 @@ func (s *Service) Snapshot(ctx context.Context, scope Scope) *Snapshot {
 		speaker = live[0].ID
 	}
 	snap := &Snapshot{Node: self, Speaks: speaker == self, Groups: s.groups(ctx, view, scope), Captures: s.captures(scope)}
+	snap.Connectors = slices.DeleteFunc(s.Connectors(), func(f api.Figures) bool { return !scope.has(f.Namespace) })
 	for _, m := range view.Members() {
 		if snap.Speaks {
 			up := slices.ContainsFunc(live, func(n cluster.Node) bool { return n.ID == m.ID })

@@ -1,4 +1,4 @@
-// Package api has the JSON of Kafka Connect's REST API, for its server and its clients.
+// Package api has the JSON of Kafka Connect's REST API, for its server and its clients, and the figures for monitoring.
 package api
 
 import "caudal/internal/service/connect/plugin"
