@@ -54,6 +54,12 @@ func TestPrometheus(t *testing.T) {
 	p := startPrometheus(t, nodes)
 	caudal := func(args ...string) string { return run(t, binary, append(args, "--data-dir", nodes[0].DataDir)...) }
 	fill(t, nodes[0])
+	// Its topic does not exist, so it runs and sends nothing.
+	created, err := http.Post("http://"+nodes[0].Listeners["http"]+"/connect/connectors", "application/json", strings.NewReader(
+		`{"name":"hook","config":{"connector.class":"HttpSink","topics":"returns","http.url":"http://`+nodes[0].Listeners["http"]+`/health"}}`))
+	require.NoError(t, err)
+	require.NoError(t, created.Body.Close())
+	require.Equal(t, http.StatusCreated, created.StatusCode)
 	// The JVM starts while Prometheus makes its first scrapes.
 	var described string
 	describing := make(chan error, 1)
