@@ -124,6 +124,7 @@ func refusesBadSettings(c client) {
 		`"connector.class":"Drain"`:                                                    "set one of topics and topics.regex",
 		sink + `"topics.regex":"o.*"`:                                                  "set one of topics and topics.regex",
 		sink + `"colour":"red"`:                                                        "colour: Drain has no such setting",
+		sink + `"transforms":"unwrap"`:                                                 "CEL expressions",
 		source + `"topics":"orders"`:                                                   "topics: Spring has no such setting",
 		sink + `"tasks.max":"17"`:                                                      "from 1 to 16",
 		sink + `"batch.size":"many"`:                                                   "not a whole number",

@@ -80,7 +80,7 @@ func (c *class) parse(given api.Config) (plugin.Config, problems) {
 	for key, value := range given {
 		s := c.find(key)
 		if s == nil {
-			found.note(key, "%s has no such setting", c.Class)
+			found.note(key, "%s has no such setting%s", c.Class, hint(key))
 		} else if value, err := s.parse(value); err != nil {
 			found.note(key, "%s", err)
 		} else if value != "" {
@@ -94,6 +94,17 @@ func (c *class) parse(given api.Config) (plugin.Config, problems) {
 	}
 	c.checkTogether(config, found)
 	return config, found
+}
+
+// hint is for the settings that configurations written for Kafka Connect most often have.
+func hint(key string) string {
+	switch first, _, _ := strings.Cut(key, "."); {
+	case first == "transforms" || first == "predicates":
+		return "; transforms are CEL expressions here, such as transform.filter and transform.value"
+	case strings.Contains(key, ".converter.schema.registry.") || strings.Contains(key, ".converter.basic.auth."):
+		return "; leave it out, since converters use the namespace's own registry"
+	}
+	return ""
 }
 
 // parse gives a value in its one spelling.

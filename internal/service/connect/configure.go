@@ -73,8 +73,11 @@ func (c Connectors) configure(ctx context.Context, name string, initial api.Stat
 		}
 		if d.Target, d.Generation = initial, e.mark(); former != nil {
 			d.Target = former.Target
-		} else if err := c.service.wakeOthers(ctx); err != nil { // A node of an earlier release would leave its tasks undone.
-			return err
+		}
+		if e.revision == 0 { // A node of an earlier release would leave its tasks undone.
+			if err := c.service.wakeOthers(ctx); err != nil {
+				return err
+			}
 		}
 		// Tools send the same configuration again and again, and that must not interrupt a task.
 		if former != nil && maps.Equal(former.Config, d.Config) && former.Grant.Equal(d.Grant) {

@@ -15,7 +15,7 @@ const (
 	tick = 500 * time.Millisecond
 	// stopGrace is how long a task that is asked to stop may take to finish its batch and commit.
 	stopGrace    = 2 * time.Second
-	callPatience = 2 * time.Second
+	callPatience = 5 * time.Second
 )
 
 // supervise keeps this node's runs in step with the book. It alone writes what they have to say.

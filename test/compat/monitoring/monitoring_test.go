@@ -56,7 +56,7 @@ func TestPrometheus(t *testing.T) {
 	fill(t, nodes[0])
 	// Its topic does not exist, so it runs and sends nothing.
 	created, err := http.Post("http://"+nodes[0].Listeners["http"]+"/connect/connectors", "application/json", strings.NewReader(
-		`{"name":"hook","config":{"connector.class":"HttpSink","topics":"returns","http.url":"http://`+nodes[0].Listeners["http"]+`/health"}}`))
+		`{"name":"hook","config":{"connector.class":"HttpSink","topics":"returns","url":"http://`+nodes[0].Listeners["http"]+`/health"}}`))
 	require.NoError(t, err)
 	require.NoError(t, created.Body.Close())
 	require.Equal(t, http.StatusCreated, created.StatusCode)
