@@ -25,7 +25,7 @@ type hostGrant struct {
 }
 
 var (
-	hostName = regexp.MustCompile(`^([a-z0-9_-]{1,63}\.)*[a-z0-9_-]*[a-z_-][a-z0-9_-]*$`)
+	hostName = regexp.MustCompile(`^([a-z0-9_-]+\.)*[a-z0-9_-]*[a-z_-][a-z0-9_-]*$`)
 
 	// guarded addresses are this machine's, or give out a cloud's credentials. Neither
 	// a name nor a wider range allows them, since whoever owns a name chooses its address.

@@ -5,6 +5,7 @@
 package file
 
 import (
+	"caudal/internal/cluster"
 	"caudal/internal/service/connect/plugin"
 	"caudal/internal/service/connect/render"
 )
@@ -18,7 +19,7 @@ var Source = &plugin.Plugin{
 	Files:   true,
 	Settings: []plugin.Setting{
 		{Name: "file", Required: true, Doc: "The file to follow, in a folder that the operator has allowed. It need not exist yet."},
-		{Name: "topic", Required: true, Doc: "The topic that each line goes to."},
+		{Name: "topic", Required: true, Check: cluster.CheckTopicName, Doc: "The topic that each line goes to."},
 		{Name: "format", Default: "text", Choices: []string{"text", "json"},
 			Doc: "With json, each line is a JSON value, whose fields expressions and converters see, and blank lines are passed over."},
 		{Name: "batch.size", Type: plugin.Int, Default: "2000", Min: 1, Doc: "The most lines in one transaction."},

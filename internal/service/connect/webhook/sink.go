@@ -40,11 +40,10 @@ type item struct {
 }
 
 func (s *sink) Put(ctx context.Context, records []plugin.Record, reject plugin.Reject) error {
-	d := s.unfinished
-	if d == nil || !slices.EqualFunc(d.records, records, samePlace) {
-		d = s.plan(records)
+	if s.unfinished == nil || !s.unfinished.narrow(records) {
+		s.unfinished = s.plan(records)
 	}
-	s.unfinished = nil
+	d := s.unfinished
 	// The runtime has forgotten the rejections of an earlier try.
 	for _, i := range slices.Sorted(maps.Keys(d.refused)) {
 		if err := reject(i, d.refused[i]); err != nil {
@@ -63,15 +62,29 @@ func (s *sink) Put(ctx context.Context, records []plugin.Record, reject plugin.R
 		case refused:
 			d.refused[items[0].index] = err
 			err = reject(items[0].index, err)
-		case plugin.IsRetry(err):
-			s.unfinished = d
-		}
-		if err != nil {
+		case err != nil:
 			return err
 		}
-		d.requests = d.requests[1:]
+		if d.requests = d.requests[1:]; err != nil {
+			return err
+		}
 	}
+	s.unfinished = nil
 	return nil
+}
+
+// narrow reports whether records are the delivery's or, as when a task stops at a refused one, the first of them. It forgets the rest.
+func (d *delivery) narrow(records []plugin.Record) bool {
+	if len(records) > len(d.records) || !slices.EqualFunc(d.records[:len(records)], records, samePlace) {
+		return false
+	}
+	d.records = records
+	maps.DeleteFunc(d.refused, func(i int, _ error) bool { return i >= len(records) })
+	for i, items := range d.requests {
+		d.requests[i] = slices.DeleteFunc(items, func(each item) bool { return each.index >= len(records) })
+	}
+	d.requests = slices.DeleteFunc(d.requests, func(items []item) bool { return len(items) == 0 })
+	return true
 }
 
 func samePlace(a, b plugin.Record) bool {

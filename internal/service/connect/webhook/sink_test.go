@@ -151,6 +151,24 @@ func TestARepeatedPutGoesOnWhereItStopped(t *testing.T) {
 	require.Equal(t, "a\nb\nc\nd\ne\nf\n", strings.Join(r.accepted, ""))
 }
 
+func TestStoppingAtARefusedRecordSendsNothingTwice(t *testing.T) {
+	r := receive(t, func(_ http.ResponseWriter, body string) int {
+		if strings.Contains(body, "bad") {
+			return http.StatusBadRequest
+		}
+		return http.StatusOK
+	})
+	s := start(t, "url="+r.URL, "format=lines")
+	var records []plugin.Record
+	for i, value := range []string{"a", "b", "bad", "c"} {
+		records = append(records, plugin.Record{Offset: int64(i), Value: plugin.Data{Value: value}})
+	}
+	stop := func(_ int, reason error) error { return reason }
+	require.ErrorContains(t, s.Put(t.Context(), records, stop), "400")
+	require.NoError(t, s.Put(t.Context(), records[:2], stop))
+	require.Equal(t, []string{"a\nb\n"}, r.accepted)
+}
+
 func TestRetryAfterHoldsTheNextRequest(t *testing.T) {
 	requests := 0
 	r := receive(t, func(w http.ResponseWriter, _ string) int {
