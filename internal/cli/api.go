@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -141,9 +142,12 @@ func (c *client) request(ctx context.Context, method, path string, body, into an
 		_, _ = fmt.Fprintln(c.trace, "caudal:", method, req.URL, resp.StatusCode) // It is only a remark.
 	}
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		var failure admin.Failure
+		var failure struct {
+			admin.Failure
+			Message string // Connect's
+		}
 		_ = json.NewDecoder(resp.Body).Decode(&failure) // the status says enough without it
-		return httpRefusal{resp.StatusCode, fmt.Sprintf("%s answered %s: %s", target.address, resp.Status, failure.Error.Message)}
+		return httpRefusal{resp.StatusCode, fmt.Sprintf("%s answered %s: %s", target.address, resp.Status, cmp.Or(failure.Error.Message, failure.Message))}
 	}
 	if into == nil {
 		return nil
