@@ -46,6 +46,7 @@ var namedOperations = map[string]map[string]access.Operation{
 	"": {
 		"create_topic": access.CreateTopic, "manage_rules": access.ManageRules, "read_metrics": access.ReadMetrics,
 		"write_schemas": access.WriteSchemas, "manage_schemas": access.ManageSchemas,
+		"read_connectors": access.ReadConnectors, "manage_connectors": access.ManageConnectors,
 	},
 	"topic": {
 		"send": access.Produce, "read": access.Consume, "alter_topic": access.AlterTopic, "alter_settings": access.AlterTopicSettings,

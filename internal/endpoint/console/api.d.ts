@@ -9,7 +9,7 @@ declare namespace Api {
   type Int = number | bigint;
 
   type Operation =
-    | "create_topic" | "manage_rules" | "read_metrics" | "write_schemas" | "manage_schemas"
+    | "create_topic" | "manage_rules" | "read_metrics" | "write_schemas" | "manage_schemas" | "read_connectors" | "manage_connectors"
     | "send" | "read" | "alter_topic" | "alter_settings" | "delete_topic" | "manage_topic_rules" | "reset_group" | "delete_group";
   type Denied = Partial<Record<Operation, string>>;
 
@@ -68,6 +68,11 @@ declare namespace Api {
     enabled: boolean; destination: string; container: string; encoding: string; backlog_events: Int; backlog_bytes: Int; partitions: CaptureStatus[] | null;
   }
 
+  interface Mirror {
+    name: string; state: string; addresses: string[]; lag_events: Int; lag_seconds: number; missed_events: Int; problems: string[] | null;
+    topics: { name: string; problem?: string; partitions: { halted?: boolean; problem?: string }[] | null }[] | null;
+  }
+
   interface SchemaVersion { version: number; id: number; azure_id: string; type: string }
   interface Schema extends SchemaVersion { schema: string; references?: { name: string; subject: string; version: number }[] }
   interface Subject { name: string; compatibility: string; mode: string; versions: SchemaVersion[] }
@@ -76,4 +81,18 @@ declare namespace Api {
   interface Key { key: string; connection_string: string }
   interface Rule { name: string; rights: string[]; primary?: Key; secondary?: Key }
   interface Role { id: string; assignee: string; issuer?: string; kind?: string; role: string; topic?: string; group?: string; storage?: string }
+}
+
+// Kafka Connect's API, at /connect.
+declare namespace Connect {
+  type Config = Record<string, string>;
+  interface Standing { state: string; worker_id: string; trace?: string }
+  interface Info { name: string; type: "source" | "sink"; config: Config }
+  interface Status { connector: Standing; tasks: (Standing & { id: number })[] }
+  interface Connector { info: Info; status: Status }
+  interface Position { partition: Record<string, unknown>; offset: Record<string, unknown> }
+  interface Plugin { class: string; type: string }
+  interface Definition { name: string; type: string; required: boolean; default_value: string | null; documentation: string; group: string }
+  interface Checked { definition: Definition | null; value: { name: string; recommended_values: string[]; errors: string[] } }
+  interface Validation { error_count: number; configs: Checked[] }
 }

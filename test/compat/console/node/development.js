@@ -30,7 +30,7 @@ flow("it opens without signing in, and every page fits a phone", async (page) =>
   await page.setViewportSize({ width: 375, height: 700 });
   for (const [place, text] of Object.entries({
     overview: "Furthest behind", topics: "1 topic,", "topics/watched": "three", "topics/watched/partitions": "node 1", "topics/watched/groups": "$Default",
-    groups: "No AMQP readers", schemas: "No schemas", capture: "No topic is captured", access: "need a real key", connect: "SAS_KEY_VALUE",
+    groups: "No AMQP readers", schemas: "No schemas", capture: "No topic is captured", connectors: "No connectors", access: "need a real key", connect: "SAS_KEY_VALUE",
     nodes: "It runs with --dev", namespaces: "operator's key", "topics/absent": /unknown topic|no such topic|does not exist/i, "nowhere/%zz": "nothing at this address",
   })) {
     await visit(page, `default/${place}`);

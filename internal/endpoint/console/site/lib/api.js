@@ -24,15 +24,16 @@ export function path(parts, ...values) {
 
 /** Calls the node that served the page, below one path. */
 export class Client {
-  /** @param {string} base @param {AbortSignal} [signal] ends the reads when a page is left */
-  constructor(base, signal) {
+  /** @param {string} base @param {AbortSignal} [signal] ends the reads when a page is left @param {string} [query] is added to every request */
+  constructor(base, signal, query = "") {
     this.base = base;
     this.signal = signal;
+    this.query = query;
   }
 
   /** @param {string} below */
   at(below) {
-    return new Client(this.base + below, this.signal);
+    return new Client(this.base + below, this.signal, this.query);
   }
 
   /** @param {string} [below] */
@@ -45,7 +46,7 @@ export class Client {
    * @returns {Promise<any>}
    */
   async send(method, below, body, signal) {
-    const url = this.base + below;
+    const url = this.base + below + (this.query && (below.includes("?") ? "&" : "?") + this.query);
     // A browser would resolve these, and so call another route.
     if (/\/\.\.?(\/|\?|$)/.test(url)) throw new Failure(400, "A browser cannot ask for a name that is only dots. Use the command line.");
     const headers = new Headers(body === undefined ? {} : { "Content-Type": "application/json" });
@@ -74,7 +75,7 @@ async function exchange(url, request, signal) {
 function explanation(status, text) {
   try {
     const body = JSON.parse(text);
-    return String(body.error?.message ?? body.message); // The second is the schema registry's.
+    return String(body.error?.message ?? body.message); // The second is the schema registry's and Connect's.
   } catch {
     return `The answer has the status ${status} and is not the node's. A proxy may have given it.`;
   }

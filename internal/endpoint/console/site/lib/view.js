@@ -15,6 +15,7 @@ export class View {
     this.signal = signal;
     this.root = new Client("/api/v1", signal);
     this.api = this.root.at(path`/namespaces/${namespace}`);
+    this.connect = new Client("/connect", signal, path`namespace=${namespace}`);
   }
 
   /** Is the address of a page in this namespace. @param {string[]} parts */

@@ -1,6 +1,8 @@
 import { access } from "../pages/access.js";
 import { capture } from "../pages/capture.js";
 import { connect } from "../pages/connect.js";
+import { connector } from "../pages/connector.js";
+import { connectors } from "../pages/connectors.js";
 import { group } from "../pages/group.js";
 import { groups } from "../pages/groups.js";
 import { namespaces } from "../pages/namespaces.js";
@@ -27,6 +29,7 @@ export const sections = [
   { path: "groups", title: "Groups", list: groups, item: group, resource: "group", icon: "M1.5 8h5m0 0 3-4.5h5M6.5 8h8m-8 0 3 4.5h5" },
   { path: "schemas", title: "Schemas", list: schemas, item: subject, icon: "M6 2.5c-4 0 0 5.5-4 5.5 4 0 0 5.5 4 5.5m4-11c4 0 0 5.5 4 5.5-4 0 0 5.5-4 5.5" },
   { path: "capture", title: "Capture", list: capture, icon: "M2 3h12v3H2zm1 3v7h10V6M6.5 9h3" },
+  { path: "connectors", title: "Connectors", list: connectors, item: connector, icon: "M2 5h11m-3-3 3 3-3 3m4 3H3m3-3-3 3 3 3" },
   { path: "access", title: "Keys and roles", list: access, icon: "M8 10.5a3 3 0 1 1-6 0 3 3 0 0 1 6 0m-.8-2.2L13 2.5m-2 2 2 2" },
   { path: "connect", title: "Connect", list: connect, icon: "M6 2v3m4-3v3M4 5h8v2a4 4 0 0 1-8 0zm4 6v3" },
   { path: "nodes", title: "Nodes", list: nodes, cluster: true, icon: "M2 2.5h12V7H2zM2 9h12v4.5H2zm2.5-4.2h1m-1 6.4h1" },
