@@ -64,9 +64,15 @@ func requireSameAsDebezium(t *testing.T, caudal site, worker connectWorker, serv
 	require.Equal(t, db.Run(rows+"kinds.common c ORDER BY id"), db.Run(rows+"copy.common c ORDER BY id"))
 }
 
+var (
+	javaSpellings = strings.NewReplacer(".0\n", "\n", "E100,", "e+100,")
+	// Debezium's schema for an array of enums has no room for a null, and ours has.
+	nullableEnums = strings.NewReplacer(`"optional":false,"name":"io.debezium.data.Enum"`, `"optional":true,"name":"io.debezium.data.Enum"`)
+)
+
 // lasting is an event without what differs between two runs of Debezium, as indented JSON.
 func lasting(t *testing.T, e postgres.Event) string {
-	value, _ := postgres.Parse(t, e.Value).(map[string]any)
+	value, _ := postgres.Parse(t, nullableEnums.Replace(e.Value)).(map[string]any)
 	if payload, isChange := value["payload"].(map[string]any); isChange {
 		source := payload["source"].(map[string]any)
 		blank(payload, "ts_ms", "ts_us", "ts_ns")
@@ -77,7 +83,7 @@ func lasting(t *testing.T, e postgres.Event) string {
 	}
 	text, err := json.MarshalIndent([]any{e.Topic, e.Headers, postgres.Parse(t, e.Key), value}, "", " ")
 	require.NoError(t, err)
-	return strings.ReplaceAll(string(text), ".0\n", "\n") // Java writes 2 as 2.0.
+	return javaSpellings.Replace(string(text))
 }
 
 // blank keeps the fields, so that a missing one still shows.

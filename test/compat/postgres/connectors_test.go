@@ -27,6 +27,7 @@ func TestConnectors(t *testing.T) {
 		{"a row without a form is rejected", aRowWithoutAFormIsRejected},
 		{"random values survive the round trip", randomValuesSurvive},
 		{"plain JSON", plainJSON},
+		{"tombstones without schemas", tombstonesWithoutSchemas},
 		{"bad records are named and the rest pass", badRecordsAreNamed},
 		{"names stay names", namesStayNames},
 		{"a new task fences the old", aNewTaskFencesTheOld},

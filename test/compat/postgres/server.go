@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	patience = 2 * time.Minute
-	poll     = 20 * time.Millisecond
+	patience = 90 * time.Second
+	poll     = 50 * time.Millisecond
 
 	// Only the role "guarded" needs a password.
 	admission = "host all guarded 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n"

@@ -81,6 +81,20 @@ func plainJSON(t *testing.T, _ *Server, db Database) {
 	}
 }
 
+func tombstonesWithoutSchemas(t *testing.T, _ *Server, db Database) {
+	db.Run(`CREATE TABLE n (day date, price numeric(9, 2), PRIMARY KEY (day, price)); INSERT INTO n SELECT '1970-01-02', unnest('{1.28, 2, 1234, 5}'::numeric[])`)
+	tombstone := func(day, price string) Event {
+		return Event{Topic: "n", Key: `{"day":` + day + `,"price":"` + price + `"}`}
+	}
+	rejected, err := db.Sink(byKey...).Put(
+		tombstone("1", "AIA="), tombstone(`"1970-01-02"`, "2.00"), tombstone("1", "1234"),
+		Event{Topic: "n", Key: `{"day":"1970-01-02","price":6}`, Value: `{}`}, tombstone(`"1970-01-02"`, "1234"))
+	require.NoError(t, err)
+	require.Len(t, rejected, 1)
+	require.Contains(t, rejected[2], "could be a number or Base64")
+	require.Equal(t, "5.00\n6.00", db.Run("SELECT price FROM n ORDER BY 1"))
+}
+
 func badRecordsAreNamed(t *testing.T, _ *Server, db Database) {
 	db.Run(`CREATE TABLE n (id int PRIMARY KEY CHECK (id < 1000), note text, parent int REFERENCES n DEFERRABLE INITIALLY DEFERRED)`)
 	bad := map[int][2]string{

@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,9 +30,18 @@ type change struct {
 	// fields begin with the key's.
 	fields []field
 	keys   int
-	// captured says that it is a change event, whose values are in Debezium's forms.
-	captured bool
+	style  style
 }
+
+// style says how values without a schema are meant.
+type style uint8
+
+const (
+	// unknown is that of a tombstone that is the first record of its topic that the task sees.
+	unknown  style = iota
+	plain          // as they read
+	captured       // in Debezium's forms
+)
 
 type field struct {
 	name   string
@@ -49,15 +57,20 @@ func (s *sink) changeOf(r *plugin.Record) (c change, err error) {
 		return c, err
 	}
 	row, isObject := value.(map[string]any)
-	if value == nil {
+	switch {
+	case value == nil:
 		c.op = deleteRow
-	} else if !isObject {
+	case !isObject:
 		return c, errors.New("its value is not an object, whose fields would be the columns")
-	} else if c.captured = isChangeEvent(row); c.captured {
+	case isChangeEvent(row):
+		s.styles[r.Topic] = captured
 		if row, schema, err = c.unwrap(row, schema); err != nil {
 			return c, err
 		}
+	default:
+		s.styles[r.Topic] = plain
 	}
+	c.style = s.styles[r.Topic]
 	switch {
 	case c.op == truncateTable:
 		return c, c.permit("truncate", s.truncates)
@@ -74,7 +87,7 @@ func (s *sink) changeOf(r *plugin.Record) (c change, err error) {
 	if err != nil {
 		return c, err
 	}
-	if c.fields, err = s.keyOf(r, fields); err != nil {
+	if c.fields, err = s.keyOf(r, &c, fields); err != nil {
 		return c, err
 	}
 	c.keys = len(c.fields)
@@ -157,58 +170,4 @@ func find(fields []field, name string) *field {
 		}
 	}
 	return nil
-}
-
-// keyOf gives the fields of the row's key.
-func (s *sink) keyOf(r *plugin.Record, row []field) (key []field, err error) {
-	switch {
-	case s.keyMode == "none":
-		return nil, nil
-	case s.keyMode == "kafka":
-		return []field{{name: "__connect_topic", value: r.Topic}, {name: "__connect_partition", value: int64(r.Partition)}, {name: "__connect_offset", value: r.Offset}}, nil
-	case s.keyMode == "record_key" || len(row) == 0:
-		if row, err = s.recordKey(r.Key); err != nil {
-			return nil, err
-		}
-	}
-	if s.keyFields == nil {
-		key = row
-	}
-	for _, name := range s.keyFields {
-		f := find(row, name)
-		if f == nil {
-			return nil, fmt.Errorf("it lacks the key's field %q", name)
-		}
-		key = append(key, *f)
-	}
-	for _, f := range key {
-		if f.value == nil {
-			return nil, fmt.Errorf("the key's field %.80q is null", f.name)
-		}
-	}
-	return key, nil
-}
-
-func (s *sink) recordKey(data plugin.Data) ([]field, error) {
-	// Keys are read as text unless a converter is named, since a sink that has no use for them must not reject any.
-	if text, isText := data.Value.(string); isText && strings.HasPrefix(text, "{") && json.Valid([]byte(text)) {
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.UseNumber()
-		if err := decoder.Decode(&data.Value); err != nil {
-			return nil, err
-		}
-	}
-	value, schema, err := s.schemas.open(data)
-	object, isObject := value.(map[string]any)
-	switch {
-	case err != nil:
-		return nil, err
-	case value == nil || isObject && len(object) == 0:
-		return nil, errors.New("it has no key")
-	case isObject:
-		return fieldsOf(object, schema)
-	case len(s.keyFields) != 1:
-		return nil, errors.New("its key is one value, so primary.key.fields must name one column")
-	}
-	return []field{{s.keyFields[0], value, schema}}, nil
 }

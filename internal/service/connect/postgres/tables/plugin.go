@@ -30,7 +30,7 @@ func Plugin() *plugin.Plugin {
 			if err != nil {
 				return nil, err
 			}
-			s := &sink{options: o, logger: env.Logger, fence: newFence(env)}
+			s := &sink{options: o, logger: env.Logger, fence: newFence(env), styles: map[string]style{}}
 			if err := s.connect(ctx); err != nil {
 				return nil, err
 			}

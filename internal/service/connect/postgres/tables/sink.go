@@ -20,6 +20,8 @@ type sink struct {
 	logger  *slog.Logger
 	fence   fence
 	schemas schemaCache
+	// styles has that of each topic's last row, for a tombstone that follows.
+	styles map[string]style
 
 	// conn is nil after a failure.
 	conn *database.Conn

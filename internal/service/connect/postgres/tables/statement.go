@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,7 +46,7 @@ func (o *options) statementOf(t *table, c *change) (statement, error) {
 			value = datum.UnavailableText(column.kind)
 		} else {
 			var err error
-			if value, err = o.parameter(f, column, c.captured); err != nil {
+			if value, err = o.parameter(f, column, c.style); err != nil {
 				return st, fmt.Errorf("the field %q: %w", f.name, err)
 			}
 			if i >= c.keys && !column.Numbered {
@@ -69,11 +70,20 @@ func (o *options) statementOf(t *table, c *change) (statement, error) {
 }
 
 // parameter is nil for NULL.
-func (o *options) parameter(f field, column *column, captured bool) ([]byte, error) {
+func (o *options) parameter(f field, column *column, written style) ([]byte, error) {
 	if f.value == nil {
 		return nil, nil
 	}
-	if f.schema == nil && captured {
+	if text, isText := f.value.(string); isText && f.schema == nil && written == unknown && column.captured.Type != "string" && column.kind.Name != "bytea" {
+		_, notNumber := strconv.ParseFloat(text, 64)
+		_, notBase64 := base64.StdEncoding.DecodeString(text)
+		if notBase64 != nil {
+			written = plain
+		} else if notNumber == nil && column.captured.Type == "bytes" {
+			return nil, fmt.Errorf("%.40q could be a number or Base64; give the keys schemas, or set decimal.handling.mode=string", text)
+		}
+	}
+	if f.schema == nil && written != plain {
 		f.schema = &column.captured
 	}
 	text, err := o.modes.Text(f.value, f.schema, column.kind)
