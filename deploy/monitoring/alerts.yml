@@ -86,6 +86,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot do its work. Its log says why."
 
+      - alert: CaudalDamagedCopies
+        expr: caudal_damaged_replicas > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "Damaged copies on {{ $labels.instance }} that are not rebuilt: {{ $value }}."
+
       # The other rules are blind while this one fires.
       - alert: CaudalScrapeFailing
         expr: up{job="caudal"} == 0

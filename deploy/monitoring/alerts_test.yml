@@ -127,6 +127,8 @@ tests:
       - { series: 'caudal_cluster_node_up{instance="a",id="3"}', values: 0x5 }
       - { series: 'caudal_node_healthy{instance="a"}', values: 1x5 }
       - { series: 'caudal_node_healthy{instance="b"}', values: 0x5 }
+      - { series: 'caudal_damaged_replicas{instance="a"}', values: 0x5 }
+      - { series: 'caudal_damaged_replicas{instance="b"}', values: 2x5 }
       - { series: 'up{job="caudal",instance="a"}', values: 1x5 }
       - { series: 'up{job="caudal",instance="c"}', values: 0x5 }
     alert_rule_test:
@@ -135,6 +137,11 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, id: "3" }
             exp_annotations: { summary: "Node 3 is down." }
+      - eval_time: 3m
+        alertname: CaudalDamagedCopies
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: b }
+            exp_annotations: { summary: "Damaged copies on b that are not rebuilt: 2." }
       - eval_time: 3m
         alertname: CaudalNodeUnhealthy
         exp_alerts:

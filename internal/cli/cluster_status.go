@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,6 +35,7 @@ func describeStatus(s cluster.Status) string {
 	var text strings.Builder
 	nodes := table{{"NODE", "ADDRESS", "RACK", "STATE", "METADATA", "COPIES", "LEADS", "SIZE"}}
 	var notes []string
+	versions := map[string][]int32{}
 	for _, n := range s.Nodes {
 		state, size := n.State, humanize.IBytes(uint64(n.Bytes))
 		if n.Leaving {
@@ -48,6 +50,18 @@ func describeStatus(s cluster.Status) string {
 		}
 		if n.Faulty > 0 {
 			notes = append(notes, fmt.Sprintf("Node %d has lost or damaged copies that are not rebuilt yet: %d.", n.ID, n.Faulty))
+		}
+		for _, d := range n.Damage[:min(len(n.Damage), shownItems)] {
+			notes = append(notes, fmt.Sprintf("Node %d, partition %d of %s: %s.", n.ID, d.Partition, topicLabel(d.TopicName), d.Problem))
+		}
+		if n.State != cluster.NodeDown && (n.Version != "" || n.Problem == "") {
+			version := cmp.Or(n.Version, "the first release")
+			versions[version] = append(versions[version], n.ID)
+		}
+	}
+	for _, version := range slices.Sorted(maps.Keys(versions)) {
+		if len(versions) > 1 {
+			notes = append(notes, fmt.Sprintf("Nodes that run %s: %s.", version, idList(versions[version])))
 		}
 	}
 	fmt.Fprintf(&text, "Cluster %s has %s.\n\n%s\n", printable(s.ClusterID), count(len(s.Nodes), "node"), &nodes)

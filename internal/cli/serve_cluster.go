@@ -22,7 +22,7 @@ import (
 
 const (
 	defaultClusterPort = 9094
-	leastRebuildRate   = 64 << 10
+	leastRate          = 64 << 10
 )
 
 // clusterSettings are the flags that make a node one of several.
@@ -36,9 +36,9 @@ func (s *clusterSettings) addFlags(flags *pflag.FlagSet, config *node.Config) {
 	flags.StringSliceVar(&s.peers, "peers", nil, "the cluster ports of all founding nodes, this one too, as `HOST:PORT,...`")
 	flags.StringSliceVar(&s.join, "join", nil, "the cluster port of one or more members, as `HOST:PORT,...`")
 	addParsed(flags, &config.Rack, parseRack, "rack", "", "`name` of the node's rack or zone; a partition's copies go to different ones")
-	addParsed(flags, &config.RebuildRate, parseRebuildRate, "rebuild-rate", strings.ReplaceAll(humanize.IBytes(replica.DefaultRebuildRate), " ", ""),
+	addParsed(flags, &config.RebuildRate, parseRate, "rebuild-rate", strings.ReplaceAll(humanize.IBytes(replica.DefaultRebuildRate), " ", ""),
 		"`size` that the node sends per second to copies that are being made")
-	addParsed(flags, &config.RepairAfter, parseRepairAfter, "repair-after", cluster.DefaultRepairAfter.String(),
+	addParsed(flags, &config.RepairAfter, parseASecondOrMore, "repair-after", cluster.DefaultRepairAfter.String(),
 		"`duration` for which a node may be down before its copies are made again on others")
 }
 
@@ -108,15 +108,15 @@ func parseRack(text string) (string, error) {
 	return text, nil
 }
 
-func parseRebuildRate(text string) (int64, error) {
+func parseRate(text string) (int64, error) {
 	rate, err := parseSize(strings.TrimSuffix(text, "/s"))
-	if err == nil && rate < leastRebuildRate {
-		err = fmt.Errorf("want at least %dKiB", leastRebuildRate>>10)
+	if err == nil && rate < leastRate {
+		err = fmt.Errorf("want at least %dKiB", leastRate>>10)
 	}
 	return rate, err
 }
 
-func parseRepairAfter(text string) (time.Duration, error) {
+func parseASecondOrMore(text string) (time.Duration, error) {
 	duration, err := parseDuration(text)
 	if err == nil && duration < time.Second {
 		err = errors.New("want at least 1s")

@@ -42,6 +42,7 @@ func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	addParsed(flags, &s.config.OffsetRetention, parseOffsetRetention, "offset-retention", "7d", "`duration` for which a group's offsets outlast their use")
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "lowest `level` to log: debug, info, warn or error")
 	addParsed(flags, &s.debugPort, parsePort, "debug-port", "off", "loopback `port` for Go's profiles at /debug/pprof/")
+	addScrubFlags(flags, &s.config)
 	s.cluster.addFlags(flags, &s.config)
 	s.login.addFlags(flags)
 	s.tenancy.addFlags(flags)

@@ -50,7 +50,12 @@ type Options struct {
 	RebuildRate int64
 	// RepairAfter is how long a node is down before its copies are made again elsewhere.
 	RepairAfter time.Duration
-	Logger      *slog.Logger
+	// ScrubRate and ScrubInterval are those of partition.Scrubber. 0 is the default, and a negative rate means no scrub.
+	ScrubRate     int64
+	ScrubInterval time.Duration
+	// Release is the program's version, which the node tells the others.
+	Release string
+	Logger  *slog.Logger
 }
 
 // Cluster is this node's part of the cluster.
@@ -73,6 +78,7 @@ type Cluster struct {
 	unopened atomic.Pointer[error]
 	watchers watchers
 	faults   faults
+	scrubber *partition.Scrubber
 	// answers are the handlers of calls, by name. They are set before any is asked.
 	answers map[string]any
 	// producerIDs holds one value. Whoever takes it out has the turn to use it.
@@ -101,7 +107,7 @@ type metadataCopy struct {
 // data founds or joins one, and waits for that as long as ctx allows.
 func Open(ctx context.Context, o Options) (*Cluster, error) {
 	c := &Cluster{
-		options: o, logger: o.Logger, boot: newID(), started: time.Now(), machine: newMachine(),
+		options: o, logger: o.Logger, boot: newID(), started: time.Now(), machine: newMachine(), scrubber: newScrubber(o),
 		producerIDs: make(chan producerIDs, 1), recovering: make(chan struct{}, 1), answers: map[string]any{},
 	}
 	c.producerIDs <- producerIDs{}

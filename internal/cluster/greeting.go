@@ -99,7 +99,7 @@ func (c *Cluster) greetAll(ctx context.Context, seeds []string, known note) (oth
 func refusedByAll(replies []reply[string, greeting]) error {
 	var refusals []error
 	for _, r := range replies {
-		if !errors.Is(r.err, transport.ErrWrongSecret) && !errors.Is(r.err, transport.ErrOtherCluster) {
+		if !errors.Is(r.err, transport.ErrWrongSecret) && !errors.Is(r.err, transport.ErrOtherCluster) && !errors.Is(r.err, transport.ErrOtherProtocol) {
 			return nil
 		}
 		refusals = append(refusals, r.err)

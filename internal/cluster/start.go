@@ -152,6 +152,9 @@ func (c *Cluster) settleIn(ctx context.Context, a arrival) error {
 		c.workers.Go(func() { c.watchStanding(c.running) })
 	}
 	c.workers.Go(func() { c.control(c.running) })
+	if c.scrubber.Rate > 0 {
+		c.workers.Go(func() { c.scrubber.Run(c.running, c.partitions) })
+	}
 	switch alone := len(c.View().Nodes) == 1; {
 	case a.fresh:
 		members := 0

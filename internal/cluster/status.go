@@ -67,6 +67,10 @@ type NodeStatus struct {
 	// Faulty counts the copies that are lost or damaged, and not yet replaced.
 	Faulty  int    `json:"faulty"`
 	Problem string `json:"problem,omitempty"`
+	// Damage describes the first of the damaged ones.
+	Damage []Damage `json:"damage,omitempty"`
+	// Version is empty for a node that is down, or runs the first release.
+	Version string `json:"version,omitempty"`
 }
 
 // TopicName names a topic of any namespace. An internal one has none.
@@ -93,19 +97,26 @@ type workload struct {
 	CopyBytes   int64  `json:"copy_bytes"`
 	Faulty      int    `json:"faulty"`
 	Problem     string `json:"problem,omitempty"`
+
+	Damage  []Damage `json:"damage,omitempty"`
+	Version string   `json:"version,omitempty"`
 }
 
 func (c *Cluster) workload(context.Context, struct{}) (w workload, _ error) {
-	w.Faulty = len(c.faults.all())
+	w.Faulty, w.Version = len(c.faults.all()), c.options.Release
 	if err := c.Ready(); err != nil {
 		w.Problem = err.Error()
 	}
-	for _, p := range c.View().placements() {
+	view := c.View()
+	for ref, p := range view.placements() {
 		local := c.Partition(p)
 		if local == nil {
 			continue
 		}
 		w.Bytes += local.Bytes()
+		if d, found := c.damageTo(view, ref, p); found && len(w.Damage) < MaxListed {
+			w.Damage = append(w.Damage, d)
+		}
 		if l := c.host.Leadership(p.Group); leadingNode(l) == c.node && len(without(p.Replicas, l.InSync)) > 0 {
 			for _, f := range local.Replica().Report().Followers {
 				if f.Rebuilding {
@@ -156,6 +167,7 @@ func (c *Cluster) nodeStatus(v *View, r reply[int32, workload]) NodeStatus {
 		ID: member.ID, Address: member.Address, Rack: member.Rack, State: NodeUp,
 		Leaving: member.Leaving, Voter: slices.Contains(v.Quorum.Voters, member.ID),
 		Bytes: r.value.Bytes, Faulty: r.value.Faulty, Problem: r.value.Problem,
+		Damage: r.value.Damage, Version: r.value.Version,
 	}
 	switch peer := c.network.Peer(member.ID); {
 	case !peer.Up:

@@ -33,6 +33,9 @@ const (
 type faults struct {
 	mu   sync.Mutex
 	byID map[replica.ID]harm
+	// causes has those that are damaged, and found counts them.
+	causes map[replica.ID]cause
+	found  int
 }
 
 func (f *faults) note(id replica.ID, h harm) {
@@ -54,13 +57,7 @@ func (f *faults) forget(gone func(replica.ID, harm) bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	maps.DeleteFunc(f.byID, gone)
-}
-
-// broken is replica.Options.Broken.
-func (c *Cluster) broken(id replica.ID, err error) {
-	c.logger.Error("a replica is damaged, and will be rebuilt if another copy is sound", "replica", id, "error", err)
-	c.faults.note(id, damaged)
-	c.watchers.notify()
+	maps.DeleteFunc(f.causes, func(id replica.ID, _ cause) bool { return gone(id, damaged) })
 }
 
 // keepUp does what only a node can do for itself. Whatever fails is tried again.
@@ -154,6 +151,7 @@ func (c *Cluster) replaceFaulty(ctx context.Context) error {
 			continue
 		}
 		placed[id] = true
+		c.logDamage(view, ref, id)
 		if l := c.host.Leadership(p.Group); l.Leader != 0 && slices.Contains(p.Replicas, id) && canReplace(p, id, h, l.InSync) {
 			due = append(due, fault{ref, id, bool(h)})
 		}

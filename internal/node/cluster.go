@@ -31,6 +31,7 @@ func (n *Node) openCluster(ctx context.Context) (err error) {
 		Seeds:     slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Peers, c.Join)))), Founding: len(c.Peers) > 0,
 		Authority: n.authority, Adopt: n.adoptAuthority,
 		RebuildRate: c.RebuildRate, RepairAfter: c.RepairAfter, Logger: c.Logger,
+		ScrubRate: c.ScrubRate, ScrubInterval: c.ScrubInterval, Release: Version(),
 	}
 	for _, p := range n.ports {
 		if p.Protocol != Cluster {

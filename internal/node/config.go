@@ -55,6 +55,9 @@ type Config struct {
 	Memory            int64
 	// OffsetRetention is how long a group's offsets outlast their use, 7 days unless set.
 	OffsetRetention time.Duration
+	// ScrubRate and ScrubInterval are those of cluster.Options.
+	ScrubRate     int64
+	ScrubInterval time.Duration
 
 	Login   broker.LoginOptions
 	Units   broker.UnitOptions

@@ -103,6 +103,7 @@ func TestADamagedStoreIsSetAsideOnlyOnceTheClusterRebuildsIt(t *testing.T) {
 	t.Parallel()
 	c := nodetest.New(t)
 	first, checkpoint := c.Make(), filepath.Join(nodetest.Dir, "checkpoint")
+	spare := filepath.Join(nodetest.Dir, "journal", "checkpoint")
 	setAside := func() []string {
 		return slices.DeleteFunc(must(first.Disk.List(nodetest.Dir)), func(name string) bool { return !strings.HasPrefix(name, "damaged-") })
 	}
@@ -111,6 +112,7 @@ func TestADamagedStoreIsSetAsideOnlyOnceTheClusterRebuildsIt(t *testing.T) {
 	produce(t, c, "orders", "a")
 	first.Stop()
 	flipByte(t, first.Disk, checkpoint, 9)
+	check(t, first.Disk.RemoveAll(spare))
 	if err := first.TryStart(t.Context()); !errors.Is(err, storage.ErrDamaged) || len(setAside()) > 0 {
 		t.Fatalf("a node alone: %v, with %v set aside", err, setAside())
 	}
@@ -125,6 +127,7 @@ func TestADamagedStoreIsSetAsideOnlyOnceTheClusterRebuildsIt(t *testing.T) {
 		n.Stop()
 	}
 	flipByte(t, first.Disk, checkpoint, 9)
+	flipByte(t, first.Disk, spare, 9)
 	damaged := must(vfs.ReadFile(first.Disk, checkpoint))
 	started := startLater(t, first)
 	awaitLog(c, "waiting for the cluster")

@@ -51,6 +51,13 @@ func (p *Partition) noteDamage(err error) error {
 	return err
 }
 
+// vouchForEpochs must wait until the epochs are those of the attached segments.
+func (m *machine) vouchForEpochs() {
+	if segments := m.segments.Load(); segments != nil {
+		segments.CheckEpochsWith((*Partition)(m).EpochAt)
+	}
+}
+
 // Sync returns once this copy shows all that was committed before the call.
 func (p *Partition) Sync(ctx context.Context) error { return p.replica.Sync(ctx) }
 

@@ -61,6 +61,7 @@ func (m *machine) Snapshot() []byte {
 }
 
 func (m *machine) Restore(state []byte) error {
+	defer m.vouchForEpochs()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer (*Partition)(m).notifyLocked()

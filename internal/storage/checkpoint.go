@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"caudal/internal/storage/segment"
-	"caudal/internal/storage/vfs"
 )
 
 const (
@@ -66,7 +65,7 @@ func (s *Store) startCheckpoint() {
 		if err := s.syncAll(changed, hurried); err != nil {
 			return err
 		}
-		if err := vfs.WriteAtomic(s.FS, s.path(checkpointFile), encodeCheckpoint(s.seed, position, parts)); err != nil {
+		if err := s.writeCheckpoint(encodeCheckpoint(s.seed, position, parts)); err != nil {
 			return fmt.Errorf("write checkpoint: %w", err)
 		}
 		s.deleteFiles(retired, untidy)

@@ -39,17 +39,18 @@ func encodeCheckpoint(seed journal.Seed, position journal.Position, logs [][]byt
 	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 }
 
-// decodeCheckpoint fills the store with logs, and returns where replay starts.
-func (s *Store) decodeCheckpoint(b []byte) (position journal.Position, err error) {
+func isWholeCheckpoint(b []byte) bool {
 	end := len(b) - crc32.Size
-	if end < prefixSize || string(b[:len(checkpointMagic)]) != checkpointMagic ||
-		binary.BigEndian.Uint32(b[end:]) != crc32.Checksum(b[:end], castagnoli) {
-		return position, damaged{errors.New("it is damaged: its checksum does not match")}
-	}
+	return end >= prefixSize && string(b[:len(checkpointMagic)]) == checkpointMagic &&
+		binary.BigEndian.Uint32(b[end:]) == crc32.Checksum(b[:end], castagnoli)
+}
+
+// decodeCheckpoint fills the store with the logs of a whole checkpoint, and returns where replay starts.
+func (s *Store) decodeCheckpoint(b []byte) (position journal.Position, err error) {
 	if version := binary.BigEndian.Uint32(b[len(checkpointMagic):]); version != FormatVersion {
 		return position, fmt.Errorf("it has format version %d, and this release reads version %d", version, FormatVersion)
 	}
-	r := &kbin.Reader{Src: b[prefixSize:end]}
+	r := &kbin.Reader{Src: b[prefixSize : len(b)-crc32.Size]}
 	copy(s.seed[:], r.Span(len(s.seed)))
 	position = journal.Position{Generation: readNumber(r), Offset: r.Varlong(), Number: readNumber(r)}
 	for n := r.Varlong(); n > 0 && r.Ok() && err == nil; n-- {

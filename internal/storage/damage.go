@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"caudal/internal/storage/journal"
@@ -24,7 +25,7 @@ func (d damaged) Unwrap() []error { return []error{d.error, ErrDamaged} }
 func markDamage(err error) error {
 	_, inJournal := errors.AsType[*journal.DamageError](err)
 	_, inSegment := errors.AsType[*segment.DamageError](err)
-	if inJournal || inSegment || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
+	if inJournal || inSegment || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.EIO) {
 		return damaged{err}
 	}
 	return err

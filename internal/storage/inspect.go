@@ -16,5 +16,5 @@ func Inspect(fs vfs.FS, dir string) (*Store, journal.Replayed, error) {
 	s := newStore(Options{FS: fs, Dir: dir, Logger: slog.New(slog.DiscardHandler)})
 	s.err = errReadOnly
 	found, err := s.recover()
-	return s, found, err
+	return s, found.Replayed, err
 }

@@ -39,9 +39,13 @@ func Open(options Options) (*Store, error) {
 	if found.Torn {
 		s.Logger.Warn("trimmed a torn write, which was never acknowledged, from the end of the journal", "round", found.Next.Number)
 	}
-	if s.journal, err = journal.Open(s.FS, s.path(journalDir), s.seed, found); err != nil {
+	if err := s.mendCheckpoint(found); err != nil {
 		return nil, err
 	}
+	if s.journal, err = journal.Open(s.FS, s.path(journalDir), s.seed, found.Replayed); err != nil {
+		return nil, err
+	}
+	s.reached.first = s.journal.Next().Number
 	if err := s.removeOrphans(names); err != nil {
 		return nil, errors.Join(err, s.journal.Close())
 	}
@@ -65,10 +69,12 @@ func newStore(options Options) *Store {
 // formatIfNew writes the checkpoint last, so that a crash leaves a folder that is still new.
 func (s *Store) formatIfNew(hasLogs bool) error {
 	name := s.path(checkpointFile)
-	if file, err := s.FS.Open(name); err == nil {
-		return file.Close()
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
+	for _, either := range []string{name, s.path(journalDir, checkpointFile)} {
+		if file, err := s.FS.Open(either); err == nil {
+			return file.Close()
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	if hasLogs {
 		return damaged{fmt.Errorf("%s is missing, but %s holds data", name, s.path(logsDir))}
@@ -88,19 +94,25 @@ func (s *Store) formatIfNew(hasLogs bool) error {
 	return vfs.WriteAtomic(s.FS, name, encodeCheckpoint(seed, journal.Position{}, nil))
 }
 
+// recovered is what recover has read.
+type recovered struct {
+	journal.Replayed
+	checkpoint []byte
+	// harm is why that is the spare, or nil.
+	harm error
+}
+
 // recover reads the checkpoint and the journal, and changes no file.
-func (s *Store) recover() (found journal.Replayed, err error) {
-	name := s.path(checkpointFile)
-	data, err := vfs.ReadFile(s.FS, name)
-	if err != nil {
+func (s *Store) recover() (found recovered, err error) {
+	if found.checkpoint, found.harm, err = s.readCheckpoint(); err != nil {
 		return found, err
 	}
-	position, err := s.decodeCheckpoint(data)
+	position, err := s.decodeCheckpoint(found.checkpoint)
 	if err != nil {
-		return found, fmt.Errorf("read %s: %w", name, err)
+		return found, fmt.Errorf("read %s: %w", s.path(checkpointFile), err)
 	}
 	s.checkpoints.generation = position.Generation
-	if found, err = journal.Replay(s.FS, s.path(journalDir), s.seed, position, s.replayRound); err != nil {
+	if found.Replayed, err = journal.Replay(s.FS, s.path(journalDir), s.seed, position, s.replayRound); err != nil {
 		return found, err
 	}
 	for _, l := range s.logs {

@@ -110,6 +110,7 @@ type Store struct {
 	quietTicks int
 
 	checkpoints checkpoints
+	reached     reached
 }
 
 type round struct {
@@ -301,6 +302,7 @@ func (s *Store) Settled() bool {
 
 // Tick seals the journal of an idle node, and paces checkpoints.
 func (s *Store) Tick() {
+	s.noteReached()
 	s.quietTicks++
 	if s.unsealed && s.quietTicks > 1 {
 		s.next.due = true

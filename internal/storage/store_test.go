@@ -340,6 +340,7 @@ func TestFolderWithoutAWholeCheckpointIsRefusedAndKept(t *testing.T) {
 		store, _ := oneLog(t, disk, 20)
 		must(t, store.Close())
 		harm(disk)
+		must(t, disk.RemoveAll(dir+"/journal/checkpoint"))
 		disk.SetHook(func(op vfs.Op) error {
 			if op.Kind != vfs.OpSyncDir {
 				t.Errorf("the refusal changed the folder: %v", op)

@@ -13,6 +13,7 @@ import (
 	"caudal/internal/endpoint/amqp/frame"
 	"caudal/internal/event"
 	"caudal/internal/partition"
+	"caudal/internal/peer"
 	"caudal/internal/quota"
 	"caudal/internal/replica"
 	"caudal/internal/storage"
@@ -83,7 +84,9 @@ func (s *Server) explain(err error, entity string) (_ *frame.Error, status int32
 		text = fmt.Sprintf("The messaging entity '%.200s' could not be found: %s", entity, text)
 	case conditionInternal:
 		s.Logger.Error("an AMQP operation failed", "entity", entity, "error", err)
-		text = "the server failed; its log says why"
+		if !peer.IsDamage(err) {
+			text = "the server failed; its log says why"
+		}
 	}
 	// With the rest of a frame, it must fit the smallest that a peer may ask for.
 	const longest = frame.MinMaxSize - 128

@@ -15,7 +15,6 @@ import (
 	"caudal/internal/record"
 	"caudal/internal/replica"
 	"caudal/internal/storage"
-	"caudal/internal/storage/segment"
 )
 
 var dataAPIs = []api{
@@ -60,8 +59,7 @@ var dataErrors = []errorMapping{
 }
 
 func isStorageError(err error) bool {
-	_, damaged := errors.AsType[*segment.DamageError](err)
-	return damaged || errors.Is(err, peer.ErrDamaged) || errors.Is(err, storage.ErrDiskFull) || errors.Is(err, storage.ErrFailed)
+	return peer.IsDamage(err) || errors.Is(err, storage.ErrDiskFull) || errors.Is(err, storage.ErrFailed)
 }
 
 // logErrorCode is errorCode for the versions of Produce and Fetch that may not

@@ -69,6 +69,10 @@ var (
 	storedBytes     = &series{"caudal_disk_stored_bytes", "Size of the node's copies of partitions."}
 	innerLeaderless = &series{"caudal_internal_leaderless_partitions", "Partitions of internal topics without a leader."}
 	innerShort      = &series{"caudal_internal_under_replicated_partitions", "Partitions of internal topics that are short of copies in sync."}
+	damagedCopies   = &series{"caudal_damaged_replicas", "Copies on the node that are damaged, and not yet rebuilt."}
+	damageFound     = &series{"caudal_damage_found_total", "Copies on the node that were found to be damaged."}
+	scrubbedBytes   = &series{"caudal_scrub_bytes_total", "Bytes that the scrub has verified."}
+	scrubbedAt      = &series{"caudal_scrub_finished_timestamp_seconds", "When the scrub last finished a pass, or 0."}
 	lackingBatches  = &series{"caudal_replication_lag_batches", "Log entries that copies out of sync lack, in the partitions that the node leads."}
 	lackingBytes    = &series{"caudal_replication_rebuild_bytes", "Bytes that the node has yet to send to copies that are being rebuilt."}
 )

@@ -152,6 +152,10 @@ func (p *page) addNode(own *monitor.NodeFigures, node labels) {
 	set(p, storedBytes, node, own.StoredBytes)
 	set(p, innerLeaderless, node, own.Leaderless)
 	set(p, innerShort, node, own.UnderReplicated)
+	set(p, damagedCopies, node, own.Integrity.Damaged)
+	set(p, damageFound, node, own.Integrity.Found)
+	set(p, scrubbedBytes, node, own.Integrity.ScrubbedBytes)
+	set(p, scrubbedAt, node, own.Integrity.ScrubbedAt)
 	set(p, lackingBatches, node, own.LackingBatches)
 	set(p, lackingBytes, node, own.LackingBytes)
 }

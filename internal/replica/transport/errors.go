@@ -19,11 +19,13 @@ var (
 	ErrWrongSecret  = errors.New("it has another cluster secret, or this is not its cluster port")
 	ErrOtherCluster = errors.New("the node belongs to another cluster")
 	ErrRemoved      = errors.New("the node has been removed from the cluster")
+	// ErrOtherProtocol is between releases that are too far apart to share a cluster.
+	ErrOtherProtocol = errors.New("the nodes have no version of their protocol in common")
 )
 
 // sentinels is written during initialisation only. An error's text names it between nodes.
 var sentinels = []error{
-	ErrUnreachable, ErrNoAnswer, ErrWrongSecret, ErrOtherCluster, ErrRemoved,
+	ErrUnreachable, ErrNoAnswer, ErrWrongSecret, ErrOtherCluster, ErrRemoved, ErrOtherProtocol,
 	context.Canceled, context.DeadlineExceeded, storage.ErrDiskFull, storage.ErrFailed,
 	replica.ErrNotLeader, replica.ErrLeadershipLost, replica.ErrNoLeader, replica.ErrClosed,
 	replica.ErrNotEnoughReplicas, replica.ErrNotEnoughReplicasAfterAppend, replica.ErrNotInSync,

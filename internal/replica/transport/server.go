@@ -7,16 +7,19 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 )
 
 // A request's path starts with the version of the protocol between nodes.
 const (
-	beatPath   = "/1/beat"
-	raftPath   = "/1/raft"
-	callPath   = "/1/call/"
-	openPath   = "/1/open/"
-	streamPath = "/1/stream/"
+	protocol = "1"
+
+	beatPath   = "/" + protocol + "/beat"
+	raftPath   = "/" + protocol + "/raft"
+	callPath   = "/" + protocol + "/call/"
+	openPath   = "/" + protocol + "/open/"
+	streamPath = "/" + protocol + "/stream/"
 
 	clusterHeader = "Caudal-Cluster"
 	fromHeader    = "Caudal-From"
@@ -51,6 +54,9 @@ func (n *Network) serve(w http.ResponseWriter, r *http.Request) {
 func (n *Network) admit(r *http.Request) (to route, from *link, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if theirs, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); theirs != protocol {
+		return to, nil, fmt.Errorf("%w: it speaks version %s, and the caller version %.20q; upgrade the older one", ErrOtherProtocol, protocol, theirs)
+	}
 	to, known := n.routes[r.URL.Path]
 	if !known || n.ctx.Err() != nil {
 		return to, nil, fmt.Errorf("it does not serve %s now", r.URL.Path)

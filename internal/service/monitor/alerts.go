@@ -125,6 +125,10 @@ func nodeAlerts(parts []*Snapshot) (alerts []Alert) {
 			alerts = append(alerts, Alert{Name: "CaudalNodeUnhealthy", Severity: critical, Node: part.Node,
 				Summary: fmt.Sprintf("Node %d cannot do its work. Its log says why.", part.Node)})
 		}
+		if damaged := own.Integrity.Damaged; damaged > 0 {
+			alerts = append(alerts, Alert{Name: "CaudalDamagedCopies", Severity: critical, Node: part.Node,
+				Summary: fmt.Sprintf("Damaged copies on node %d that are not rebuilt: %d.", part.Node, damaged)})
+		}
 		if free := float64(own.FreeBytes); free >= 0 && free < max(leastFreeBytes, leastFreeShare*(free+float64(own.StoredBytes))) {
 			alerts = append(alerts, Alert{Name: "CaudalDiskLow", Severity: critical, Node: part.Node,
 				Summary: fmt.Sprintf("Node %d has %s of disk left.", part.Node, humanize.IBytes(uint64(own.FreeBytes)))})

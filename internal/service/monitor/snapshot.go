@@ -83,6 +83,7 @@ type NodeFigures struct {
 	Leaderless, UnderReplicated int
 	// What the copies that are not in sync lack, in the partitions that the node leads.
 	LackingBatches, LackingBytes int64
+	Integrity                    cluster.Integrity
 }
 
 // Snapshot gives this node's part of the figures.
@@ -173,6 +174,7 @@ func (s *Service) partitions(view *cluster.View, t *cluster.Topic, speaks bool, 
 // own begins the node's figures, with the internal topics.
 func (s *Service) own(view *cluster.View, snap *Snapshot) *NodeFigures {
 	own := &NodeFigures{Healthy: s.cluster.Health() == nil, Controller: s.cluster.Controller() == snap.Node, FreeBytes: -1}
+	own.Integrity = s.cluster.Integrity()
 	if _, free, err := s.cluster.Disk(); err == nil {
 		own.FreeBytes = free
 	}

@@ -16,9 +16,14 @@ type DamageError struct {
 	Offset int64
 	// Missing is the round that should be there; Found is a later one that is whole.
 	Missing, Found uint64
+	// Cut means that there is none, and that Found is the last one known to have been durable.
+	Cut bool
 }
 
 func (e *DamageError) Error() string {
+	if e.Cut {
+		return fmt.Sprintf("journal %s is damaged at byte %d: it ends there, but rounds %d to %d had been written", e.File, e.Offset, e.Missing, e.Found)
+	}
 	return fmt.Sprintf("journal %s is damaged at byte %d: round %d is unreadable, but round %d after it is whole",
 		e.File, e.Offset, e.Missing, e.Found)
 }
@@ -39,7 +44,7 @@ func Replay(fs vfs.FS, dir string, seed Seed, from Position, visit func(payload 
 		torn, err := scan(fs, fileName(dir, start.Generation), seed.salt(start.Generation), start.Offset,
 			func(offset int64, number uint64, payload []byte) error {
 				if number != found.Next.Number || offset != start.Offset {
-					return &DamageError{fileName(dir, found.Next.Generation), found.Next.Offset, found.Next.Number, number}
+					return &DamageError{fileName(dir, found.Next.Generation), found.Next.Offset, found.Next.Number, number, false}
 				}
 				start.Offset += framedSize(len(payload))
 				found = Replayed{Next: Position{start.Generation, start.Offset, number + 1}, Rounds: found.Rounds + 1}
@@ -49,6 +54,9 @@ func Replay(fs vfs.FS, dir string, seed Seed, from Position, visit func(payload 
 			return found, err
 		}
 		found.Torn = found.Torn || torn
+	}
+	if reached := readReached(fs, dir, seed); reached > found.Next.Number {
+		return found, &DamageError{fileName(dir, found.Next.Generation), found.Next.Offset, found.Next.Number, reached - 1, true}
 	}
 	return found, nil
 }
@@ -65,14 +73,16 @@ func scan(fs vfs.FS, name string, salt uint64, offset int64, visit func(offset i
 	if err != nil || offset >= size {
 		return false, err
 	}
-	blocks := bufio.NewReaderSize(io.NewSectionReader(file, offset, size-offset), 256<<10)
+	blocks := bufio.NewReaderSize(io.NewSectionReader(file, offset, size-offset), 64<<10)
 	for offset+headerSize <= size {
 		block, err := blocks.Peek(headerSize)
 		if err != nil {
 			return false, fmt.Errorf("read journal %s: %w", name, err)
 		}
 		step := int64(blockSize)
-		if h, ok := parseHeader(block, salt); ok {
+		if h, ok := parseHeader(block, salt); ok && h.version != version {
+			return false, fmt.Errorf("journal %s has a round in format version %d, and this release reads version %d", name, h.version, version)
+		} else if ok {
 			payload, whole, err := readPayload(file, offset, size, h)
 			if err == nil && whole {
 				step = framedSize(h.length)

@@ -59,22 +59,23 @@ func framedSize(payload int) int64 {
 }
 
 type header struct {
-	number uint64
-	length int
-	crc    uint32
+	version uint32
+	number  uint64
+	length  int
+	crc     uint32
 }
 
 // parseHeader reports whether block starts a round of the generation with this salt.
 func parseHeader(block []byte, salt uint64) (header, bool) {
 	if string(block[:versionAt]) != magic ||
-		binary.BigEndian.Uint32(block[versionAt:]) != version ||
 		binary.BigEndian.Uint64(block[saltAt:]) != salt ||
 		binary.BigEndian.Uint32(block[headerCRCAt:]) != crc32.Checksum(block[:headerCRCAt], castagnoli) {
 		return header{}, false
 	}
 	return header{
-		number: binary.BigEndian.Uint64(block[numberAt:]),
-		length: int(binary.BigEndian.Uint32(block[lengthAt:])),
-		crc:    binary.BigEndian.Uint32(block[payloadCRCAt:]),
+		version: binary.BigEndian.Uint32(block[versionAt:]),
+		number:  binary.BigEndian.Uint64(block[numberAt:]),
+		length:  int(binary.BigEndian.Uint32(block[lengthAt:])),
+		crc:     binary.BigEndian.Uint32(block[payloadCRCAt:]),
 	}, true
 }

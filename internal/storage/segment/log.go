@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"caudal/internal/record"
@@ -59,6 +60,8 @@ type Log struct {
 	fs    vfs.FS
 	dir   string
 	owner uint64
+
+	epochAt atomic.Pointer[func(record.Offset) record.Epoch]
 
 	// writing orders changes to files. It is taken before mu, and held across I/O.
 	writing sync.Mutex
@@ -274,7 +277,7 @@ func (l *Log) ReadStaged(index uint64, header record.Batch) (record.Batch, error
 		err = fmt.Errorf("%w: its header differs from the journal's", record.ErrCorrupt)
 	}
 	if err != nil {
-		return nil, &DamageError{at.segment.dataFile(), at.position, header.BaseOffset(), err}
+		return nil, &DamageError{at.segment.dataFile(), at.position, header.BaseOffset(), header.NextOffset(), err}
 	}
 	return b, nil
 }

@@ -196,6 +196,10 @@ func (l *Log) ScanSince(since int64) iter.Seq2[record.Batch, error] {
 
 // scan yields, from each segment, the batches whose end is past what the caller looks for.
 func (l *Log) scan(past func(Point) bool, yield func(record.Batch, error) bool) {
+	l.scanWith(l.newReader, past, yield)
+}
+
+func (l *Log) scanWith(open func(*segment) *reader, past func(Point) bool, yield func(record.Batch, error) bool) {
 	var lent record.Offset
 	for again := true; again; {
 		again = false
@@ -206,7 +210,7 @@ func (l *Log) scan(past func(Point) bool, yield func(record.Batch, error) bool) 
 			return !again && yield(b, err)
 		}
 		for _, s := range l.committedNow() {
-			if !l.newReader(s).scan(func(p Point) bool { return p.Offset > lent && past(p) }, lend) {
+			if !open(s).scan(func(p Point) bool { return p.Offset > lent && past(p) }, lend) {
 				break
 			}
 		}
@@ -280,9 +284,13 @@ func (s Span) explain(err error) error {
 		return nil
 	}
 	s.log.mu.Lock()
-	defer s.log.mu.Unlock()
-	if s.segment.replaced || s.log.removed || s.log.start >= s.segment.End.Offset {
+	gone := s.segment.replaced || s.log.removed || s.log.start >= s.segment.End.Offset
+	s.log.mu.Unlock()
+	if gone {
 		return ErrGone
+	}
+	if isDamage(err) {
+		s.log.distrust(s.segment) // The next Read finds the place, and names it.
 	}
 	return err
 }
@@ -301,7 +309,9 @@ func (s Span) CopyTo(w io.Writer) error {
 		if err := r.openData(); err != nil {
 			return s.explain(err)
 		}
-		if err := r.data.CopyTo(w, s.from, at-s.from); err != nil || at == s.to {
+		if err := r.data.CopyTo(w, s.from, at-s.from); isDamage(err) {
+			return s.explain(err)
+		} else if err != nil || at == s.to {
 			return err
 		}
 	}

@@ -1,11 +1,8 @@
 package segment
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 
 	"caudal/internal/memory"
 	"caudal/internal/record"
@@ -19,12 +16,17 @@ const (
 	batchWindow  = 128 << 10
 )
 
+// offsetBytes is the size of the offset that starts a batch.
+const offsetBytes = 8
+
 // reader walks one segment as it was when the reader was made. It opens files
 // only when memory does not hold the answer.
 type reader struct {
 	log     *Log
 	segment *segment
 	info    Info
+	// cold reads pass the page cache by.
+	cold bool
 
 	data, index vfs.File
 	window      []byte
@@ -49,7 +51,9 @@ func (r *reader) close() {
 }
 
 func (r *reader) openData() (err error) {
-	if r.data == nil {
+	if r.data == nil && r.cold {
+		r.data, err = vfs.OpenCold(r.log.fs, r.segment.dataFile())
+	} else if r.data == nil {
 		r.data, err = r.log.fs.Open(r.segment.dataFile())
 	}
 	return err
@@ -87,6 +91,9 @@ func (e *shortRead) Unwrap() error { return e.err }
 // view lends n committed bytes until its next call.
 func (r *reader) view(position int64, n, ahead int) ([]byte, error) {
 	if position < r.windowAt || position+int64(n) > r.windowAt+int64(len(r.window)) {
+		if r.cold {
+			ahead = coldWindow
+		}
 		size := int(min(int64(max(n, ahead)), r.info.End.Position-position))
 		if size > cap(r.window) {
 			memory.Put(r.window)
@@ -135,8 +142,8 @@ func (r *reader) header(at Point) (record.Batch, error) {
 	if at.Position == headerSize && !r.isVerified(at.Position, at.Position+1) {
 		if found, err := r.view(0, headerSize, headerWindow); err != nil {
 			return nil, err
-		} else if !bytes.Equal(found, fileHeader(dataMagic, r.log.owner, r.info.Base)) {
-			return nil, fmt.Errorf("%w: the file's header is not this segment's", record.ErrCorrupt)
+		} else if err := r.checkFileHeader(found); err != nil {
+			return nil, err
 		}
 	}
 	data, err := r.view(at.Position, record.HeaderSize, headerWindow)
@@ -147,7 +154,9 @@ func (r *reader) header(at Point) (record.Batch, error) {
 	if b.Size() < record.HeaderSize || int64(b.Size()) > room {
 		return nil, fmt.Errorf("%w: it states %d bytes, and %d are left", record.ErrCorrupt, b.Size(), room)
 	}
-	if b.BaseOffset() < at.Offset || b.NextOffset() > r.info.End.Offset || (b.BaseOffset() > at.Offset && !r.info.Gaps) {
+	last := int64(b.Size()) == room
+	if b.BaseOffset() < at.Offset || b.NextOffset() > r.info.End.Offset || (b.BaseOffset() > at.Offset && !r.info.Gaps) ||
+		last && b.NextOffset() != r.info.End.Offset {
 		return nil, fmt.Errorf("%w: it states offsets %d to %d", record.ErrCorrupt, b.BaseOffset(), b.NextOffset()-1)
 	}
 	return b, nil
@@ -155,9 +164,20 @@ func (r *reader) header(at Point) (record.Batch, error) {
 
 // batch lends the whole batch between two points, verified.
 func (r *reader) batch(at, next Point) (record.Batch, error) {
-	b, err := r.view(at.Position, int(next.Position-at.Position), batchWindow)
+	size := int(next.Position - at.Position)
+	if r.info.Gaps && next.Position+offsetBytes <= r.info.End.Position {
+		// Gaps leave a damaged offset room to grow, which only the next batch shows. If that is lost, it will tell.
+		both, err := r.view(at.Position, size+offsetBytes, batchWindow)
+		if err == nil && record.Batch(both[size:]).BaseOffset() < next.Offset {
+			return nil, r.explain(at, fmt.Errorf("%w: its offsets overlap those of the next one", record.ErrCorrupt))
+		}
+	}
+	b, err := r.view(at.Position, size, batchWindow)
 	if err == nil {
 		err = record.Batch(b).Verify()
+	}
+	if err == nil {
+		err = r.log.checkEpoch(b)
 	}
 	if err != nil {
 		return nil, r.explain(at, err)
@@ -178,8 +198,8 @@ func (r *reader) explain(at Point, err error) error {
 		return ErrOutOfRange
 	case replaced:
 		return errReplaced
-	case errors.Is(err, record.ErrCorrupt), errors.Is(err, io.EOF), errors.Is(err, fs.ErrNotExist):
-		return &DamageError{r.segment.dataFile(), at.Position, at.Offset, err}
+	case isDamage(err):
+		return r.damage(at, err)
 	}
 	return fmt.Errorf("read segment %s: %w", r.segment.dataFile(), err)
 }

@@ -21,21 +21,6 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// DamageError means that stored bytes are not what was written.
-type DamageError struct {
-	File     string
-	Position int64
-	// Offset is the first offset that cannot be read.
-	Offset record.Offset
-	Err    error
-}
-
-func (e *DamageError) Error() string {
-	return fmt.Sprintf("segment %s is damaged at byte %d, offset %d: %v", e.File, e.Position, e.Offset, e.Err)
-}
-
-func (e *DamageError) Unwrap() error { return e.Err }
-
 // Point is a boundary between two batches of a segment.
 type Point struct {
 	Position int64
@@ -89,7 +74,7 @@ type segment struct {
 	chunks  []chunk
 	// named means that the file's name is durable.
 	named bool
-	// A rewrite seals its inputs against new batches, and then replaces them.
+	// A rewrite seals its inputs against new batches, and then replaces them. Damage seals too.
 	sealed, replaced bool
 
 	// Slots below indexed are in the index file. The rest are in slots.
@@ -97,9 +82,9 @@ type segment struct {
 	slots   []Point
 
 	// This process wrote the bytes from trusted on. Older ones are verified before
-	// they are served, and the last stretch that passed is remembered.
-	trusted                  int64
-	verifiedFrom, verifiedTo int64
+	// they are served, and the stretches that passed are remembered.
+	trusted  int64
+	verified []stretch
 }
 
 func (l *Log) newSegment(info Info) *segment {
@@ -126,16 +111,4 @@ func fileHeader(magic string, owner uint64, base record.Offset) []byte {
 	b = binary.BigEndian.AppendUint64(b, owner)
 	b = binary.BigEndian.AppendUint64(b, uint64(base))
 	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
-}
-
-// isVerified reports whether the bytes in [from, to) may be served unread.
-func (s *segment) isVerified(from, to int64) bool {
-	return from >= s.trusted || (from >= s.verifiedFrom && min(to, s.trusted) <= s.verifiedTo)
-}
-
-func (s *segment) markVerified(from, to int64) {
-	if from <= s.verifiedTo && to >= s.verifiedFrom {
-		from, to = min(from, s.verifiedFrom), max(to, s.verifiedTo)
-	}
-	s.verifiedFrom, s.verifiedTo = from, to
 }

@@ -136,7 +136,7 @@ func (l *Log) writeParts(s *segment, position int64, parts [][]byte, finish func
 			return err
 		}
 	}
-	file, err := l.fs.OpenWrite(s.dataFile())
+	file, err := l.openToAppend(s, position)
 	if err != nil {
 		return err
 	}

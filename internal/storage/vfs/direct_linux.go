@@ -18,9 +18,7 @@ func (o osFS) OpenDirect(name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	var stat unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, name, 0, unix.STATX_DIOALIGN, &stat) != nil ||
-		stat.Dio_offset_align == 0 || max(stat.Dio_offset_align, stat.Dio_mem_align) > BlockSize {
+	if !takesDirect(name) {
 		return cached, nil
 	}
 	direct, err := openFile(name, os.O_RDWR|unix.O_DIRECT)
@@ -28,6 +26,12 @@ func (o osFS) OpenDirect(name string) (File, error) {
 		return nil, err
 	}
 	return directFile{direct}, nil
+}
+
+func takesDirect(name string) bool {
+	var stat unix.Statx_t
+	return unix.Statx(unix.AT_FDCWD, name, 0, unix.STATX_DIOALIGN, &stat) == nil &&
+		stat.Dio_offset_align != 0 && max(stat.Dio_offset_align, stat.Dio_mem_align) <= BlockSize
 }
 
 type directFile struct{ File }
