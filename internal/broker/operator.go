@@ -9,7 +9,7 @@ import (
 	"caudal/internal/cluster"
 )
 
-// Operator is what the holder of the operator's key may do. It sees no events.
+// Operator is what the holder of the operator's key may do. It sees no events but in a backup.
 // Package cluster documents the methods.
 type Operator struct {
 	broker *Broker

@@ -113,9 +113,22 @@ func isNotFound(err error) bool {
 
 // request is call for any path on the HTTP port.
 func (c *client) request(ctx context.Context, method, path string, body, into any) error {
+	resp, err := c.send(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if into == nil {
+		return nil
+	}
+	return json.NewDecoder(resp.Body).Decode(into)
+}
+
+// send returns an answer that is a success. The caller closes its body.
+func (c *client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
 	target := c.server.http
 	if target.address == "" {
-		return errors.New("the server has no HTTP port open")
+		return nil, errors.New("the server has no HTTP port open")
 	}
 	scheme := "https://"
 	if target.tls == nil {
@@ -124,33 +137,30 @@ func (c *client) request(ctx context.Context, method, path string, body, into an
 	var encoded bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	req, err := http.NewRequestWithContext(ctx, method, scheme+target.address+path, &encoded)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// Long enough for two clocks that disagree.
 	req.Header.Set("Authorization", c.server.credential.Token(time.Now().Add(time.Hour)))
 	resp, err := (&http.Transport{TLSClientConfig: target.tls, DisableKeepAlives: true}).RoundTrip(req)
 	if err != nil {
-		return explainConnect(target.address, err)
+		return nil, explainConnect(target.address, err)
 	}
-	defer func() { _ = resp.Body.Close() }()
 	if c.trace != nil {
 		_, _ = fmt.Fprintln(c.trace, "caudal:", method, req.URL, resp.StatusCode) // It is only a remark.
 	}
 	if resp.StatusCode >= http.StatusMultipleChoices {
+		defer func() { _ = resp.Body.Close() }()
 		var failure struct {
 			admin.Failure
 			Message string // Connect's
 		}
 		_ = json.NewDecoder(resp.Body).Decode(&failure) // the status says enough without it
-		return httpRefusal{resp.StatusCode, fmt.Sprintf("%s answered %s: %s", target.address, resp.Status, cmp.Or(failure.Error.Message, failure.Message))}
+		return nil, httpRefusal{resp.StatusCode, fmt.Sprintf("%s answered %s: %s", target.address, resp.Status, cmp.Or(failure.Error.Message, failure.Message))}
 	}
-	if into == nil {
-		return nil
-	}
-	return json.NewDecoder(resp.Body).Decode(into)
+	return resp, nil
 }

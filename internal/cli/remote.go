@@ -47,17 +47,18 @@ func newClientCommands(g *globals) []*cobra.Command {
 		newConsumerGroupCommand(r),
 		newRuleCommand(r),
 		newClusterCommand(r),
+		newBackupCommand(r),
 		newProduceCommand(r),
 		newConsumeCommand(r),
 	}
 	commands = slices.Concat(commands, newSchemaCommands(r), newCaptureCommands(r), newManagementCommands(r), newMetricsCommands(r), newAuditCommands(r),
-		newConnectorCommands(r), newMirrorCommands(r), newPairCommands(r), newBackupCommands(r), newBenchCommands(r))
+		newConnectorCommands(r), newMirrorCommands(r), newPairCommands(r), newBenchCommands(r))
 	for _, cmd := range commands {
 		flags := cmd.PersistentFlags()
 		flags.StringVar(&r.connectionString, "connection-string", "", "the server and credential, in place of --data-dir; safer in CAUDAL_CONNECTION_STRING")
 		flags.StringVar(&r.caFile, "ca-file", "", "PEM `file` to trust for the server's certificate, in place of the system's")
 		addParsed(flags, &r.timeout, parseDuration, "timeout", "30s", "`duration` to wait for a server that does not answer")
-		if cmd.Name() != "cluster" {
+		if cmd.Name() != "cluster" && cmd.Name() != "backup" {
 			addParsed(flags, &r.namespace, parseNamespace, "namespace-name", "", "the `name` of the namespace, in place of the credential's own")
 		}
 	}

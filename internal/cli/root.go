@@ -63,7 +63,7 @@ func newRootCommand() *cobra.Command {
 	}
 	g.addFlags(root.PersistentFlags())
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(newServeCommand(g), newInspectCommand(g), newVersionCommand(g), newCACommand(g))
+	root.AddCommand(newServeCommand(g), newInspectCommand(g), newRestoreCommand(g), newSalvageCommand(g), newVersionCommand(g), newCACommand(g))
 	root.AddCommand(newClientCommands(g)...)
 	return root
 }

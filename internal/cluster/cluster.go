@@ -85,6 +85,8 @@ type Cluster struct {
 	producerIDs chan producerIDs
 	// recovering holds a token while Recover runs.
 	recovering chan struct{}
+	// cutting holds one while the node takes part in a Cut.
+	cutting chan struct{}
 	// seized is the version of the plan with which Recover took the metadata, or 0.
 	seized   atomic.Uint64
 	caughtUp atomic.Bool
@@ -109,6 +111,7 @@ func Open(ctx context.Context, o Options) (*Cluster, error) {
 	c := &Cluster{
 		options: o, logger: o.Logger, boot: newID(), started: time.Now(), machine: newMachine(), scrubber: newScrubber(o),
 		producerIDs: make(chan producerIDs, 1), recovering: make(chan struct{}, 1), answers: map[string]any{},
+		cutting: make(chan struct{}, 1),
 	}
 	c.producerIDs <- producerIDs{}
 	c.member, c.removed = context.WithCancel(context.Background())

@@ -58,7 +58,9 @@ func (c *Cluster) enter(ctx context.Context, damage error) (arrival, error) {
 			return c.join(ctx, t, damage)
 		}
 	}
-	if unfit != nil {
+	if errors.Is(unfit, storage.ErrJournalDamaged) {
+		return arrival{}, fmt.Errorf("%w; any partition may have lost events, so restore a backup, or see 'caudal salvage --help'", unfit)
+	} else if unfit != nil {
 		return arrival{}, unfit
 	}
 	return c.found(ctx)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"caudal/internal/storage/segment"
+	"caudal/internal/storage/vfs"
 )
 
 const (

@@ -31,11 +31,16 @@ func markDamage(err error) error {
 	return err
 }
 
+func makeAside(disk vfs.FS, dir string, now time.Time) (string, error) {
+	aside := filepath.Join(dir, "damaged-"+now.UTC().Format("20060102T150405.000Z"))
+	return aside, errors.Join(disk.MkdirAll(aside), disk.SyncDir(dir))
+}
+
 // SetAside moves a store that is not open into a new folder inside dir, which it
 // returns. A crash halfway leaves a store that is still damaged, or none.
 func SetAside(disk vfs.FS, dir string, now time.Time) (string, error) {
-	aside := filepath.Join(dir, "damaged-"+now.UTC().Format("20060102T150405.000Z"))
-	if err := errors.Join(disk.MkdirAll(aside), disk.SyncDir(dir)); err != nil {
+	aside, err := makeAside(disk, dir, now)
+	if err != nil {
 		return "", err
 	}
 	for _, name := range []string{checkpointFile, journalDir, logsDir} {

@@ -112,13 +112,19 @@ func (l *Log) Image() *Image {
 func (i *Image) Snapshot() raftpb.Snapshot {
 	return raftpb.Snapshot{
 		Metadata: raftpb.SnapshotMetadata{Index: i.Index, Term: i.Term, ConfState: i.Members.ConfState},
-		Data:     appendImage(nil, i),
+		Data:     i.Encode(),
 	}
 }
 
 // ImageOf undoes Image.Snapshot.
-func ImageOf(snapshot *raftpb.Snapshot) (*Image, error) {
-	r := &kbin.Reader{Src: snapshot.Data}
+func ImageOf(snapshot *raftpb.Snapshot) (*Image, error) { return DecodeImage(snapshot.Data) }
+
+// Encode gives the image as an install record holds it.
+func (i *Image) Encode() []byte { return appendImage(nil, i) }
+
+// DecodeImage undoes Image.Encode, and keeps no reference to data.
+func DecodeImage(data []byte) (*Image, error) {
+	r := &kbin.Reader{Src: data}
 	image, err := readImage(r)
 	return image, errors.Join(err, r.Complete())
 }

@@ -112,7 +112,9 @@ func (s *Store) recover() (found recovered, err error) {
 		return found, fmt.Errorf("read %s: %w", s.path(checkpointFile), err)
 	}
 	s.checkpoints.generation = position.Generation
-	if found.Replayed, err = journal.Replay(s.FS, s.path(journalDir), s.seed, position, s.replayRound); err != nil {
+	if found.Replayed, err = journal.Replay(s.FS, s.path(journalDir), s.seed, position, s.replayRound); errors.Is(markDamage(err), ErrDamaged) {
+		return found, journalDamaged{err}
+	} else if err != nil {
 		return found, err
 	}
 	for _, l := range s.logs {

@@ -35,13 +35,9 @@ func (l *Log) Rebuild(image *Image) *Rebuild {
 	s := l.store
 	// The time keeps a name from being used again after a crash, whose files could come back.
 	s.lastFolder = max(s.lastFolder+1, l.folder+1, uint64(s.now.UnixMilli()))
-	var state segment.State
-	if image.Start == image.End {
-		state.End = image.End
-	}
 	l.rebuild = &Rebuild{
 		log: l, image: image, folder: s.lastFolder, first: image.Start, next: image.Start,
-		segments: s.openSegments(l.id, s.lastFolder, state),
+		segments: s.openSegments(l.id, s.lastFolder, emptyState(image)),
 	}
 	l.rebuild.segments.SetRolling(l.segments.Rolling())
 	return l.rebuild
@@ -74,15 +70,9 @@ func (b *Rebuild) Complete() bool { return !b.writing && b.next >= b.image.End }
 
 // Extend makes a run of batches durable, and calls then.
 func (b *Rebuild) Extend(chunk []byte, then func()) error {
-	var batches []record.Batch
-	next := b.next
-	for len(chunk) > 0 {
-		batch := record.Batch(chunk)
-		if len(chunk) < record.HeaderSize || batch.Size() < record.HeaderSize || batch.Size() > len(chunk) ||
-			batch.NextOffset() <= next || batch.NextOffset() > b.image.End || (batch.BaseOffset() < next && next > b.first) {
-			return fmt.Errorf("the batches for replica %d do not continue at offset %d", b.log.id, next)
-		}
-		batches, chunk, next = append(batches, batch[:batch.Size()]), chunk[batch.Size():], batch.NextOffset()
+	batches, next, err := splitBatches(chunk, b.first, b.next, b.image.End)
+	if err != nil {
+		return fmt.Errorf("replica %d: %w", b.log.id, err)
 	}
 	now := b.log.store.now
 	b.writing, b.next = true, next
@@ -97,6 +87,27 @@ func (b *Rebuild) Extend(chunk []byte, then func()) error {
 		then()
 	})
 	return nil
+}
+
+// splitBatches checks that a chunk continues at next, in a log of the offsets [first, end). It returns the offset after it.
+func splitBatches(chunk []byte, first, next, end record.Offset) (batches []record.Batch, _ record.Offset, _ error) {
+	for len(chunk) > 0 {
+		batch := record.Batch(chunk)
+		if len(chunk) < record.HeaderSize || batch.Size() < record.HeaderSize || batch.Size() > len(chunk) ||
+			batch.NextOffset() <= next || batch.NextOffset() > end || batch.BaseOffset() < 0 || (batch.BaseOffset() < next && next > first) {
+			return nil, 0, fmt.Errorf("the batches do not continue at offset %d", next)
+		}
+		batches, chunk, next = append(batches, batch[:batch.Size()]), chunk[batch.Size():], batch.NextOffset()
+	}
+	return batches, next, nil
+}
+
+// emptyState is a log that is ready for an image's batches.
+func emptyState(image *Image) (state segment.State) {
+	if image.Start == image.End {
+		state.End = image.End
+	}
+	return state
 }
 
 func appendInstall(dst []byte, b *Rebuild) []byte {

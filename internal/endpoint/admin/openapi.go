@@ -71,6 +71,8 @@ func (r route) describe(defaultID string, schemas *schemaSet) object {
 	operation := object{"operationId": cmp.Or(r.id, defaultID), "summary": r.summary, "responses": responses}
 	if r.gives == nil {
 		responses["204"] = object{"description": "Success."}
+	} else if _, isDownload := r.gives.(download); isDownload {
+		responses["200"] = object{"description": "Success.", "content": object{octetStream: object{}}}
 	} else {
 		responses["200"] = object{"description": "Success.", "content": schemas.content(r.gives)}
 	}

@@ -72,9 +72,11 @@ func (s *Server) newMux() *http.ServeMux {
 	for path, byMethod := range routes() {
 		mux.HandleFunc(Prefix+path, func(w http.ResponseWriter, r *http.Request) {
 			body, err := s.call(w, r, byMethod)
-			switch {
+			switch write, isDownload := body.(download); {
 			case err != nil:
 				s.fail(w, r, err)
+			case isDownload:
+				write(w)
 			case body == nil:
 				w.WriteHeader(http.StatusNoContent)
 			default:

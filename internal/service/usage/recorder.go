@@ -76,7 +76,7 @@ type batch struct {
 // Open does no I/O.
 func Open(o Options) *Recorder {
 	return &Recorder{
-		Options: o, book: book{o.Ledger, ledger.Book{Owner: o.Cluster.View().ClusterID, Name: "usage"}},
+		Options: o, book: book{o.Ledger, ledger.Book{Owner: o.Cluster.View().Namespace(cluster.DefaultNamespace).ID, Name: "usage"}},
 		pending: map[string]entry{}, billed: map[cluster.ID]billing{}, turn: make(chan struct{}, 1),
 	}
 }
