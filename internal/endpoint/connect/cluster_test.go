@@ -148,6 +148,13 @@ func fencesANodeThatIsCutOff(t *testing.T) {
 		t.Errorf("%d writes began before the zombie's had stopped, and the sink has %s", overlaps.Load(), k)
 	}
 
+	// The zombie holds the offset 1, and must not set the group back to it.
+	for partition := range 3 {
+		c.want(201, fmt.Sprintf("POST /carts/partitions/%d/messages", partition), "8")
+	}
+	further := []string{`0},"offset":{"kafka_offset":2}`, `1},"offset":{"kafka_offset":2}`, `2},"offset":{"kafka_offset":2}`}
+	c.await("out/offsets", further...)
+
 	nodes.Heal()
 	close(release)
 	if err := <-outcome; err == nil || errors.Is(err, context.Canceled) {
@@ -155,4 +162,5 @@ func fencesANodeThatIsCutOff(t *testing.T) {
 	}
 	c.await("in/offsets", `{"next":3}`)
 	c.equal(c.values("orders", 3), "[1 1 1]")
+	c.await("out/offsets", further...)
 }

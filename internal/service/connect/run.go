@@ -71,7 +71,10 @@ func (s *Service) start(claimed slot, d *definition) {
 		r.kill()
 	})
 	s.runs[r.taskRef] = r
+	s.unfinished.Add(1)
 	s.workers.Go(func() {
+		defer s.unfinished.Add(-1)
+		defer context.AfterFunc(s.open, r.stop)()
 		if err := r.persist(isPassing, func() error { return r.guarded(attempt) }); err != nil && r.stopping.Err() == nil {
 			r.failure = r.trace(err)
 			r.counts.failures.Add(1)

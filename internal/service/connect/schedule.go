@@ -26,7 +26,7 @@ type roster struct {
 
 // schedule does the leader's part, if this node leads.
 func (s *Service) schedule(ctx context.Context, e *edit) {
-	if !s.store.leads() || s.closing.Load() {
+	if !s.store.leads() || s.isClosing() {
 		s.leadsSince = time.Time{}
 		return
 	}

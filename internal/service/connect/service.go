@@ -71,19 +71,21 @@ type Service struct {
 	lease lease
 	woken chan struct{}
 	// untold is set while another node may not have heard of a change that this one has made.
-	untold  atomic.Bool
-	closing atomic.Bool
-	counts  sync.Map // *counts by ref
+	untold atomic.Bool
+	// unfinished counts the runs that have not ended.
+	unfinished atomic.Int32
+	counts     sync.Map // *counts by ref
 
 	// These belong to the goroutine that supervises.
 	runs map[taskRef]*run
 	// leadsSince is zero unless this node leads the book.
 	leadsSince time.Time
 
-	running    context.Context
-	stop       context.CancelFunc
-	supervised chan struct{}
-	workers    sync.WaitGroup
+	// open ends when Close begins, and running when it waits no longer.
+	open, running      context.Context
+	beginClosing, stop context.CancelFunc
+	supervised         chan struct{}
+	workers            sync.WaitGroup
 }
 
 // Open must precede the broker's Serve.
@@ -102,19 +104,26 @@ func Open(o Options) *Service {
 	})
 	transport.Handle(s.cluster.Network(), checkCall, func(_ context.Context, _ int32, q checkRequest) (problems, error) { return s.checkHere(q) })
 	s.running, s.stop = context.WithCancel(context.Background())
+	s.open, s.beginClosing = context.WithCancel(s.running)
 	go s.supervise()
 	return s
 }
 
 // Close gives the tasks a moment to commit and to hand their claims back.
 func (s *Service) Close() {
-	s.closing.Store(true)
+	s.beginClosing()
 	s.wake()
-	defer time.AfterFunc(stopGrace+tick, s.stop).Stop()
+	for deadline := time.Now().Add(stopGrace); s.unfinished.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	// If the whole cluster is stopping, the ledger takes nothing more.
+	defer time.AfterFunc(tick, s.stop).Stop()
 	<-s.supervised
 	s.stop()
 	s.workers.Wait()
 }
+
+func (s *Service) isClosing() bool { return s.open.Err() != nil }
 
 func (s *Service) wake() {
 	select {

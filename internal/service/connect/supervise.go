@@ -24,7 +24,7 @@ func (s *Service) supervise() {
 	changed := make(chan struct{}, 1)
 	s.cluster.Watch(changed)
 	defer s.cluster.Unwatch(changed)
-	for s.running.Err() == nil && (!s.closing.Load() || len(s.runs) > 0) {
+	for s.running.Err() == nil && (!s.isClosing() || len(s.runs) > 0) {
 		if s.untold.Swap(false) {
 			s.workers.Go(func() {
 				if s.wakeOthers(s.running) != nil && sleep(s.running, tick) == nil {
@@ -57,11 +57,6 @@ func (s *Service) tell() {
 func (s *Service) step() (idle bool) {
 	if _, exists := s.store.book(); !exists {
 		return true
-	}
-	for _, r := range s.runs {
-		if s.closing.Load() {
-			r.stop()
-		}
 	}
 	ctx, cancel := context.WithTimeout(s.running, callPatience)
 	defer cancel()
@@ -164,7 +159,7 @@ func (s *Service) claim(e *edit) (claimed []slot) {
 			e.putSlot(now)
 		}
 		switch {
-		case now.claimed() || s.closing.Load() || s.namespace(task.Owner) == nil:
+		case now.claimed() || s.isClosing() || s.namespace(task.Owner) == nil:
 			continue
 		case now.Node == self && e.isDue(now) && !e.awaitsOlder(now):
 			now.Claim, now.Restart = claim{Node: self, Token: e.mark(), Generation: e.definitions[task.ref].Generation}, false
