@@ -3,6 +3,7 @@ package file
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,13 +48,37 @@ func (f family) list() (files []fs.FileInfo, err error) {
 	return files, err
 }
 
+// steadily chooses from a listing that still holds afterwards. During a rotation, a name could lead to a later file than the one listed.
+func (f family) steadily(choose func(files []fs.FileInfo) (*cursor, error)) (*cursor, error) {
+	const tries = 5
+	kin := func(files []fs.FileInfo) []fs.FileInfo {
+		return slices.DeleteFunc(files, func(info fs.FileInfo) bool { return !f.related(info.Name()) })
+	}
+	for range tries {
+		before, err := f.list()
+		if err != nil {
+			return nil, err
+		}
+		chosen, err := choose(before)
+		if err != nil {
+			return nil, err
+		}
+		after, err := f.list()
+		if err == nil && slices.EqualFunc(kin(before), kin(after), func(a, b fs.FileInfo) bool { return a.Name() == b.Name() && os.SameFile(a, b) }) {
+			return chosen, nil
+		}
+		chosen.close()
+	}
+	return nil, fmt.Errorf("choose among the rotated forms of %q: %w", f.live, reach.ErrReplaced)
+}
+
 // find returns the file that an offset was taken in, at that offset, or nil. That is the same file under
 // any name or, failing that, one with its content: the live file if it was saved anew, or a copy made before a truncation.
 func (f family) find(at offset) (*cursor, error) {
-	files, err := f.list()
-	if err != nil {
-		return nil, err
-	}
+	return f.steadily(func(files []fs.FileInfo) (*cursor, error) { return f.findAmong(files, at) })
+}
+
+func (f family) findAmong(files []fs.FileInfo, at offset) (*cursor, error) {
 	var same, live, copies []string
 	for _, info := range files {
 		switch name := info.Name(); {
@@ -130,10 +155,10 @@ func (a generation) compare(b generation) int {
 
 // after returns the oldest rotated file that is newer than done, whose name may be unknown, or else the live file, or nil.
 func (f family) after(done generation) (*cursor, error) {
-	files, err := f.list()
-	if err != nil {
-		return nil, err
-	}
+	return f.steadily(func(files []fs.FileInfo) (*cursor, error) { return f.open(f.successor(files, done)) })
+}
+
+func (f family) successor(files []fs.FileInfo, done generation) string {
 	var later []generation
 	for _, info := range files {
 		g := generation{info.ModTime(), info.Name()}
@@ -143,9 +168,9 @@ func (f family) after(done generation) (*cursor, error) {
 		}
 	}
 	if len(later) == 0 {
-		return f.open(f.live)
+		return f.live
 	}
-	return f.open(slices.MinFunc(later, generation.compare).name)
+	return slices.MinFunc(later, generation.compare).name
 }
 
 // nameOf returns an open file's present name, or "" if it has left the folder.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -200,6 +202,25 @@ func TestALinkThatIsPointedAtEachNewFile(t *testing.T) {
 		}
 	}
 	r.gives("1", "2", "3")
+}
+
+func TestARotationBetweenListingAndOpeningSkipsNoFile(t *testing.T) {
+	r := newRig(t, t.TempDir(), Source)
+	done := generation{modified: r.clock}
+	r.write("app.log.1", "next\n")
+	r.write("app.log", "later\n")
+	folder, name, err := r.env.Reach.For("").OpenFolderOf(r.path("app.log"))
+	require.NoError(t, err)
+	defer folder.Close()
+	f := family{folder, name}
+	rotate := sync.OnceFunc(func() { r.rename("app.log.1", "app.log.2"); r.rename("app.log", "app.log.1") })
+	next, err := f.steadily(func(files []fs.FileInfo) (*cursor, error) {
+		rotate()
+		return f.open(f.successor(files, done))
+	})
+	require.NoError(t, err)
+	defer next.close()
+	require.Equal(t, "next\n", r.content(next.name))
 }
 
 func TestAUserSetsThePosition(t *testing.T) {
