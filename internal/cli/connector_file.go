@@ -7,47 +7,21 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/magiconair/properties"
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"caudal/internal/service/connect/api"
 )
 
 const maxConnectorFile = 1 << 20
 
-// readConnectorText reads a file, or the input for "-".
-func readConnectorText(name string, input io.Reader) ([]byte, error) {
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = file.Close() }()
-		input = file
-	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxConnectorFile+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(text) > maxConnectorFile:
-		return nil, fmt.Errorf("it has more than %d bytes", maxConnectorFile)
-	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
-		return nil, errors.New("it is not UTF-8; save it as UTF-8")
-	}
-	return text, nil
-}
-
 // readConnectorFile takes what Connect does: the JSON of a request to create, the JSON of the settings alone, or Java properties.
 func readConnectorFile(name string, input io.Reader) (api.Create, error) {
-	text, err := readConnectorText(name, input)
+	text, err := readTextFile(name, input, maxConnectorFile)
 	if err != nil {
 		return api.Create{}, err
 	}

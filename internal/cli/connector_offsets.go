@@ -61,7 +61,7 @@ func newConnectorOffsetsCommand(r *remote) *cobra.Command {
 }
 
 func readConnectorOffsets(cmd *cobra.Command, file string) (offsets api.Offsets, err error) {
-	text, err := readConnectorText(file, cmd.InOrStdin())
+	text, err := readTextFile(file, cmd.InOrStdin(), maxConnectorFile)
 	if err == nil {
 		err = json.Unmarshal(text, &offsets)
 	}

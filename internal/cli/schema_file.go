@@ -51,22 +51,28 @@ func (f *schemaFile) send(ctx context.Context, cmd *cobra.Command, c *client, ar
 }
 
 func readSchemaFile(name string, input io.Reader) (string, error) {
+	text, err := readTextFile(name, input, format.MaxText)
+	return string(text), err
+}
+
+// readTextFile reads a file of up to limit bytes, or the input for "-".
+func readTextFile(name string, input io.Reader, limit int) ([]byte, error) {
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		defer func() { _ = file.Close() }()
 		input = file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), format.MaxText+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
 	switch {
 	case err != nil:
-		return "", err
-	case len(text) > format.MaxText:
-		return "", fmt.Errorf("it has more than %d bytes", format.MaxText)
+		return nil, err
+	case len(text) > limit:
+		return nil, fmt.Errorf("it has more than %d bytes", limit)
 	case !utf8.Valid(text): // The encoder would put U+FFFD in the place of those bytes.
-		return "", errors.New("it is not UTF-8; save it as UTF-8")
+		return nil, errors.New("it is not UTF-8; save it as UTF-8")
 	}
-	return string(text), nil
+	return text, nil
 }
