@@ -34,6 +34,13 @@ groups:
         annotations:
           summary: "Tasks of the connector {{ $labels.connector }} of {{ $labels.namespace }} that have failed or are retrying: {{ $value }}."
 
+      - alert: CaudalMirrorFailing
+        expr: sum by (job, namespace, topic) (caudal_mirror_failing_partitions) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Partitions of {{ $labels.namespace }}/{{ $labels.topic }} whose mirror fails: {{ $value }}."
+
       # A Kafka group spans its topics. An AMQP consumer group belongs to one.
       - alert: CaudalConsumerLag
         expr: |

@@ -62,6 +62,18 @@ tests:
           - exp_labels: { severity: critical, namespace: shop, connector: orders }
             exp_annotations: { summary: "Tasks of the connector orders of shop that have failed or are retrying: 2." }
 
+  - name: a mirror that fails for longer than its source restarts
+    interval: 1m
+    input_series:
+      - { series: 'caudal_mirror_failing_partitions{instance="a",namespace="shop",mirror="old",topic="orders"}', values: 2x10 }
+      - { series: 'caudal_mirror_failing_partitions{instance="a",namespace="shop",mirror="old",topic="carts"}', values: 0x4 1 1 0x4 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: CaudalMirrorFailing
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: shop, topic: orders }
+            exp_annotations: { summary: "Partitions of shop/orders whose mirror fails: 2." }
+
   - name: lag over 100,000, also across a move of the coordinator
     interval: 1m
     input_series:

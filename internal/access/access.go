@@ -113,7 +113,7 @@ func Check(view *cluster.View, p *Principal, op Operation, resource string) erro
 		if op == ManageRules {
 			return fmt.Errorf("%w: access rules, roles and IP rules need a real key or an owner's role, even with --dev", need.denial())
 		}
-		return fmt.Errorf("%w: users and ACLs are changed only with a real key or password, even with --dev", need.denial())
+		return fmt.Errorf("%w: users, ACLs and mirrors are changed only with a real key or password, even with --dev", need.denial())
 	case lacksRight:
 		return fmt.Errorf("%w: it takes the %s right, which the rule %s lacks", need.denial(), need.oneOf.Names()[0], p.Name)
 	case outOfReach:

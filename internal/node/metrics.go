@@ -12,7 +12,9 @@ func (n *Node) openMetrics() error {
 	recorder := usage.Open(usage.Options{
 		Cluster: n.cluster, Ledger: n.broker.Ledger(), Prices: c.Units.Prices, Currency: c.Units.Currency, Logger: c.Logger,
 	})
-	n.monitor = monitor.Open(monitor.Options{Broker: n.broker, Captures: n.capture.Statuses, Connectors: n.connect.Figures, Usage: recorder})
+	n.monitor = monitor.Open(monitor.Options{
+		Broker: n.broker, Captures: n.capture.Statuses, Connectors: n.connect.Figures, Mirrors: n.mirrors.Statuses, Usage: recorder,
+	})
 	n.onClose(func() error {
 		n.monitor.Close()
 		recorder.Close()

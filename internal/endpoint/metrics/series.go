@@ -54,6 +54,11 @@ var (
 	backlogBytes   = &series{"caudal_capture_backlog_bytes", "Bytes that wait to be captured."}
 	captureFailing = &series{"caudal_capture_failing_partitions", "Partitions whose latest attempt to capture has failed."}
 
+	mirrorLagEvents  = &series{"caudal_mirror_lag_messages", "Offsets that the source had beyond the mirror's end when it was last heard."}
+	mirrorLagSeconds = &series{"caudal_mirror_lag_seconds", "How far in time the slowest partition is behind the source."}
+	mirrorMissed     = &series{"caudal_mirror_missed_messages", "Offsets that the source deleted before they were mirrored."}
+	mirrorFailing    = &series{"caudal_mirror_failing_partitions", "Partitions that have halted, or whose source cannot be read."}
+
 	lagEvents  = &series{"caudal_consumer_lag_messages", "Offsets from a Kafka or AMQP group's position to the partition's end."}
 	lagSeconds = &series{"caudal_consumer_lag_seconds", "Age of the first event that the group has not read, or 0."}
 )

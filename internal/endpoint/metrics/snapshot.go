@@ -43,6 +43,13 @@ func (p *page) add(s *monitor.Snapshot, node labels) {
 	for _, c := range s.Connectors {
 		p.addConnector(c, node)
 	}
+	for _, m := range s.Mirrors {
+		l := node.with("namespace", m.Namespace).with("mirror", m.Mirror).with("topic", m.Topic)
+		set(p, mirrorLagEvents, l, m.LagEvents)
+		set(p, mirrorLagSeconds, l, m.LagSeconds)
+		set(p, mirrorMissed, l, m.MissedEvents)
+		set(p, mirrorFailing, l, m.Failing)
+	}
 	if s.Own != nil {
 		p.addNode(s.Own, node)
 	}

@@ -46,7 +46,8 @@ type Spec struct {
 	NoGroups   bool  `json:"no_groups,omitempty" doc:"Copy no group's offsets."`
 	IntervalMs int64 `json:"interval_ms,omitempty" doc:"How often topics, settings and group offsets are looked up. The default is 5000."`
 	Adopt      bool  `json:"adopt,omitempty" doc:"Take over existing topics, which go on from their ends if their last events are the source's."`
-	// Owner names the service that manages the mirror. Such a mirror also copies the schema settings.
+	// Owner names the service that manages the mirror. Such a mirror also copies the schema settings,
+	// topics that begin with __, and every change to a group's offsets.
 	Owner string `json:"-"`
 }
 

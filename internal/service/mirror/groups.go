@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -29,11 +31,11 @@ type copiedOffsets struct {
 // copyOffsets returns how many groups have offsets in the mirrored topics.
 func (w *worker) copyOffsets(ctx context.Context) (int, error) {
 	admin := kadm.NewClient(w.source.Client)
-	listed, failure := admin.ListGroups(ctx)
-	if failure != nil {
-		failure = fmt.Errorf("list the source's groups: %w", failure)
+	names, failure := w.groupNames(ctx, admin)
+	listed := names
+	if w.mirror.Owner != "" && failure == nil {
+		names, failure = w.withLocalGroups(ctx, names)
 	}
-	names := slices.DeleteFunc(listed.Groups(), func(name string) bool { return !w.surveyor.groups.MatchString(name) })
 	if len(names) == 0 {
 		return 0, failure
 	}
@@ -61,6 +63,10 @@ func (w *worker) copyOffsets(ctx context.Context) (int, error) {
 				if len(wanted) > 0 {
 					err = w.copyGroup(ctx, name, wanted, copied)
 				}
+				if err == nil && theirs.Err == nil && w.mirror.Owner != "" {
+					_, exists := slices.BinarySearch(listed, name)
+					err = w.dropOffsets(ctx, name, theirs.Fetched, exists, ends)
+				}
 				mu.Lock()
 				defer mu.Unlock()
 				after[name], count = copied, count+min(len(wanted), 1)
@@ -74,6 +80,20 @@ func (w *worker) copyOffsets(ctx context.Context) (int, error) {
 	err := copying.Wait()
 	w.surveyor.copied.byGroup = after
 	return count, cmp.Or(failure, err)
+}
+
+var plainNames = regexp.MustCompile(`^[\w. ,-]+$`)
+
+// groupNames does without a listing if the source has none and the pattern is a list of names.
+func (w *worker) groupNames(ctx context.Context, admin *kadm.Client) ([]string, error) {
+	listed, err := admin.ListGroups(ctx)
+	switch {
+	case err != nil && plainNames.MatchString(w.mirror.Groups):
+		return strings.Fields(strings.ReplaceAll(w.mirror.Groups, ",", " ")), nil
+	case err != nil:
+		err = fmt.Errorf("list the source's groups, which a pattern of plain names would not need: %w", err)
+	}
+	return slices.DeleteFunc(listed.Groups(), func(name string) bool { return !w.surveyor.groups.MatchString(name) }), err
 }
 
 // within cuts offsets down to what is mirrored. The source's leader epochs mean nothing here.
@@ -90,6 +110,7 @@ func within(offsets kadm.OffsetResponses, ends map[address]record.Offset) (wante
 }
 
 // copyGroup moves an offset back only if it was copied, since otherwise a consumer has come further here.
+// An owner keeps consumers away, so its mirror's offsets are the source's whatever they were.
 func (w *worker) copyGroup(ctx context.Context, name string, wanted []broker.GroupOffset, copied map[address]record.Offset) error {
 	present := slices.Clone(wanted)
 	if err := w.session.FetchOffsets(ctx, name, group.Query{}, present); err != nil {
@@ -101,7 +122,7 @@ func (w *worker) copyGroup(ctx context.Context, name string, wanted []broker.Gro
 		switch last, known := copied[at]; {
 		case here == o.Position:
 			copied[at] = here.Offset
-		case here.Offset <= o.Offset || known && last == here.Offset:
+		case here.Offset <= o.Offset || known && last == here.Offset || w.mirror.Owner != "":
 			changed = append(changed, o)
 		}
 	}

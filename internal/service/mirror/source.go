@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -109,7 +108,7 @@ func (s source) topics(ctx context.Context, names []string) (map[string]*kmsg.Me
 	}
 	found := make(map[string]*kmsg.MetadataResponseTopic, len(response.Topics))
 	for i, t := range response.Topics {
-		if t.Topic != nil && !t.IsInternal && !strings.HasPrefix(*t.Topic, "__") && t.ErrorCode != kerr.UnknownTopicOrPartition.Code {
+		if t.Topic != nil && !t.IsInternal && t.ErrorCode != kerr.UnknownTopicOrPartition.Code {
 			found[*t.Topic] = &response.Topics[i]
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -123,6 +124,7 @@ func (w *worker) followTopics(ctx context.Context, theirs map[string]*kmsg.Metad
 		case w.owns(t) && isSuccessor(*t.Origin, theirs[name]): // Its partitions have halted, and its settings stay.
 		case w.owns(t):
 			names, known = append(names, name), append(known, name)
+		case strings.HasPrefix(name, "__") && w.mirror.Owner == "": // Such names are a cluster's own by custom.
 		case w.surveyor.topics.MatchString(name):
 			if names = append(names, name); t == nil || w.mirror.Adopt {
 				asked = append(asked, name)

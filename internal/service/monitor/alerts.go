@@ -78,6 +78,7 @@ func topicAlerts(parts []*Snapshot) (alerts []Alert) {
 	leaderless := Alert{Name: "CaudalLeaderlessPartitions", Severity: critical, Summary: "Partitions of %s without a leader: %d."}
 	short := Alert{Name: "CaudalUnderReplicatedPartitions", Severity: warning, Summary: "Partitions of %s that are short of copies: %d."}
 	uncaptured := Alert{Name: "CaudalCaptureFailing", Severity: critical, Summary: "Partitions of %s whose capture fails: %d."}
+	unmirrored := Alert{Name: "CaudalMirrorFailing", Severity: critical, Summary: "Partitions of %s whose mirror fails: %d."}
 	counts := map[Alert]int{}
 	add := func(a Alert, namespace, topic string, n int) {
 		a.Namespace, a.Topic = namespace, topic
@@ -97,6 +98,9 @@ func topicAlerts(parts []*Snapshot) (alerts []Alert) {
 		}
 		for _, c := range part.Captures {
 			add(uncaptured, c.Namespace, c.Topic, c.Failing)
+		}
+		for _, m := range part.Mirrors {
+			add(unmirrored, m.Namespace, m.Topic, m.Failing)
 		}
 		if part.Own != nil {
 			add(leaderless, "", "", part.Own.Leaderless)

@@ -18,6 +18,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/service/capture"
 	"caudal/internal/service/connect/api"
+	"caudal/internal/service/mirror"
 	"caudal/internal/service/usage"
 )
 
@@ -26,6 +27,8 @@ type Options struct {
 	Broker *broker.Broker
 	// Captures describes the partitions that this node captures.
 	Captures func() []capture.Status
+	// Mirrors describes those that it mirrors.
+	Mirrors func() []mirror.Status
 	// Connectors gives this node's part of the connectors' figures.
 	Connectors func() []api.Figures
 	// Usage is handed all traffic.

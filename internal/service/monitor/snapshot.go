@@ -30,6 +30,7 @@ type Snapshot struct {
 	Groups     []GroupFigures
 	Captures   []CaptureFigures
 	Connectors []api.Figures
+	Mirrors    []MirrorFigures
 	// Own is nil in a namespace's scope.
 	Own *NodeFigures
 }
@@ -93,7 +94,7 @@ func (s *Service) Snapshot(ctx context.Context, scope Scope) *Snapshot {
 	if speaker == cluster.NoNode && len(live) > 0 {
 		speaker = live[0].ID
 	}
-	snap := &Snapshot{Node: self, Speaks: speaker == self, Groups: s.groups(ctx, view, scope), Captures: s.captures(scope)}
+	snap := &Snapshot{Node: self, Speaks: speaker == self, Groups: s.groups(ctx, view, scope), Captures: s.captures(scope), Mirrors: s.mirrors(scope)}
 	snap.Connectors = slices.DeleteFunc(s.Connectors(), func(f api.Figures) bool { return !scope.has(f.Namespace) })
 	for _, m := range view.Members() {
 		if snap.Speaks {

@@ -105,6 +105,12 @@ func TestPrometheus(t *testing.T) {
 			}
 		}
 		require.Greater(t, queries, 25)
+		source, err := harness.Start(binary, t.TempDir(), "--dev")
+		require.NoError(t, err)
+		defer func() { require.NoError(t, source.Kill()) }()
+		run(t, binary, "topic", "create", "far", "--data-dir", source.DataDir)
+		caudal("mirror", "create", "far", "--source", source.Listeners["kafka"], "--topics", "far")
+		defer caudal("mirror", "delete", "far", "--with-topics")
 		names := metricName.FindAllString(read(t, shipped+"alerts.yml")+read(t, shipped+"dashboard.json"), -1)
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 			p.await(t, name)
