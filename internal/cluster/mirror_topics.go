@@ -11,6 +11,8 @@ type Origin struct {
 	Mirror int64 `json:"mirror"`
 	// Topic is the id at the source, if that has topic ids.
 	Topic ID `json:"topic,omitzero"`
+	// Starts are where the source's partitions began when the topic was created, unless all began at 0.
+	Starts []int64 `json:"starts,omitempty"`
 	// Adopted says that the topic was an ordinary one before, whose events may differ from the source's.
 	Adopted bool `json:"adopted,omitempty"`
 }

@@ -35,11 +35,9 @@ type feed struct {
 	// to fetch: below end while the logs are compared, and above it where the source has deleted events.
 	end, position record.Offset
 	// placed says that position has been chosen since the feed was last prepared, when the log ended at placedAt.
-	placed   bool
-	placedAt record.Offset
-	failures int
-	// expected is where the source began, if the log was empty then.
-	expected   *record.Offset
+	placed     bool
+	placedAt   record.Offset
+	failures   int
 	comparison comparison
 	// refusal is the first of the log's.
 	refusal atomic.Pointer[error]
@@ -143,9 +141,6 @@ func (f *feed) hear(sourceEnd record.Offset, recovered bool) {
 
 // place chooses where to fetch, given the source's bounds.
 func (f *feed) place(start, end record.Offset, paused bool) (err error) {
-	if f.end == 0 && f.expected == nil {
-		f.expected = &start
-	}
 	if end < f.end {
 		f.show(func() { f.sourceEnd = end })
 		return diverged("the source's log ends at %d and this one at %d: the source has lost events, or they were written here", end, f.end)
@@ -200,8 +195,8 @@ func (f *feed) conclude() error {
 // skipTo goes on past events that the source has deleted, once that is on record.
 func (f *feed) skipTo(start record.Offset) error {
 	from := f.end
-	if f.expected != nil {
-		from = max(from, *f.expected)
+	if int(f.index) < len(f.origin.Starts) {
+		from = max(from, record.Offset(f.origin.Starts[f.index]))
 	}
 	if f.note.LastGap != nil {
 		from = max(from, record.Offset(f.note.LastGap.To))

@@ -158,6 +158,7 @@ func reportsGaps(source, target *site) {
 	source.createTopic("clicks", 1)
 	source.send("clicks", "gone", "before", "the", "mirror")
 	source.trim("clicks", 4)
+	source.createTopic("clicks-empty", 1)
 	target.follow(source, "clicks")
 	target.check(same(target.awaitReport("clicks", func(r mirror.Report) bool { return r.CaughtUp }).MissedEvents, 0))
 
@@ -171,7 +172,10 @@ func reportsGaps(source, target *site) {
 	target.awaitSame(source, "clicks", 0)
 
 	target.act("clicks", "pause")
-	target.check(same(target.act("clicks", "resume").MissedEvents, 2))
+	source.send("clicks-empty", "a")
+	source.trim("clicks-empty", 1)
+	target.act("clicks", "resume")
+	target.awaitReport("clicks", func(r mirror.Report) bool { return r.MissedEvents == 2+1 })
 	page, err := target.fetch(http.MethodGet, "/metrics", nil)
 	target.check(err, mentions(errors.New(page), `mirror="clicks",topic="clicks"} 2`))
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -183,4 +184,22 @@ func bounds(ctx context.Context, to kmsg.Requestor, which int64, partitions map[
 		}
 	}
 	return found
+}
+
+// starts gives where a topic's partitions begin, or nil if all do at 0. What was deleted before is no gap.
+func (s source) starts(ctx context.Context, topic string, partitions int) ([]int64, error) {
+	asked, starts := map[address]int32{}, make([]int64, partitions)
+	for index := range int32(partitions) {
+		asked[address{topic, index}] = int32(record.NoEpoch)
+	}
+	found := bounds(ctx, s, earliest, asked)
+	for at := range asked {
+		if starts[at.index] = int64(found[at].offset); found[at].err != nil {
+			return nil, fmt.Errorf("find the start of partition %d at the source: %w", at.index, found[at].err)
+		}
+	}
+	if !slices.ContainsFunc(starts, func(start int64) bool { return start != 0 }) {
+		return nil, nil
+	}
+	return starts, nil
 }

@@ -178,6 +178,9 @@ func (w *worker) followTopic(ctx context.Context, theirs *kmsg.MetadataResponseT
 	case theirs.ErrorCode != 0:
 		return nil, fmt.Errorf("at the source: %w", kerr.ErrorForCode(theirs.ErrorCode))
 	case t == nil:
+		if origin.Starts, err = w.source.starts(ctx, name, partitions); err != nil {
+			return nil, err
+		}
 		first, _ := changesFor(m, new(cluster.Topic), firstSettings(m, settings)) // followSettings reports a refusal.
 		t, err = w.cluster.CreateTopic(ctx, cluster.NewTopic{Namespace: m.Namespace, Name: name, Partitions: int32(partitions), Settings: first, Origin: &origin}, false)
 		if err == nil {
