@@ -86,6 +86,9 @@ func (r *run) admit() (*attempt, error) {
 
 func (a *attempt) authorize() error {
 	err := a.session.Authorize(a.definition.rightToRun(), "")
+	if err == nil && a.class.kind == api.Sink {
+		err = a.session.Authorize(access.UseGroup, a.group())
+	}
 	if errors.Is(err, access.ErrDenied) {
 		return fmt.Errorf("the connector acts as %s: %w", cmp.Or(a.session.Subject(), "the namespace's identity"), err)
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
@@ -54,9 +53,6 @@ func (o origin) rejection(stage, by string, reason error) rejection {
 }
 
 func (a *attempt) runSink() (err error) {
-	if err := a.session.Authorize(access.UseGroup, a.group()); err != nil {
-		return err
-	}
 	t := &sinkTask{attempt: a, batchSize: a.config.Int(batchSetting), handed: broker.Positions{}, inputs: inputs{reads: subscription(a.config)}}
 	if err := t.follow(); err != nil {
 		return err
