@@ -2,7 +2,6 @@ package send
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,9 +17,8 @@ import (
 	"caudal/internal/event/amqptype"
 )
 
-// sent is one event of a request. Its exported fields are those of a batch's JSON.
+// sent is one event of a request. Its exported fields are those of a batch's JSON, but for Body.
 type sent struct {
-	Body             json.RawMessage
 	IsBodyBase64     bool
 	BrokerProperties struct {
 		PartitionKey, MessageID, CorrelationID, ContentType, Label, To, ReplyTo string
@@ -52,61 +50,13 @@ func readSingle(header http.Header, body []byte, add func(*sent) error) error {
 	return add(e)
 }
 
-// readBatch reads a JSON array, one event at a time.
-func readBatch(_ http.Header, body []byte, add func(*sent) error) error {
-	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if first, _ := decoder.Token(); !utf8.Valid(body) || !json.Valid(body) || first != json.Delim('[') || !decoder.More() {
-		return fmt.Errorf("%w: a batch must be a JSON array of one or more events, in UTF-8", errRequest)
-	}
-	for i := 0; decoder.More(); i++ {
-		var e sent
-		start := decoder.InputOffset()
-		err := decoder.Decode(&e)
-		if err == nil && e.Body == nil {
-			err = checkMembers(bytes.TrimLeft(body[start:decoder.InputOffset()], ", \t\r\n"))
-		}
-		if err == nil {
-			err = e.decodeBody()
-		}
-		if err != nil {
-			return fmt.Errorf("%w: event %d of the batch: %w", errRequest, i, err)
-		}
-		if err := add(&e); err != nil {
-			return fmt.Errorf("event %d of the batch: %w", i, err)
-		}
-	}
-	return nil
-}
+// sections are buffers that serve one message after another.
+type sections struct{ properties, application, body amqptype.Encoder }
 
-// checkMembers is for an event without a body. One with members of its own is
-// most likely the sender's data, which would be lost.
-func checkMembers(object []byte) error {
-	var known struct{ IsBodyBase64, BrokerProperties, UserProperties json.RawMessage }
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&known); err != nil {
-		return fmt.Errorf("its content belongs in the member Body: %.200s", err.Error())
-	}
-	return nil
-}
-
-// decodeBody takes a string's text, or any other JSON as it was written.
-func (e *sent) decodeBody() (err error) {
-	var text string
-	if len(e.Body) > 0 && json.Unmarshal(e.Body, &text) != nil {
-		text = string(e.Body)
-	}
-	if e.body = []byte(text); e.IsBodyBase64 {
-		e.body, err = base64.StdEncoding.DecodeString(text)
-	}
-	return err
-}
-
-// message is the event as an AMQP client would have sent it, but for its key.
-func (e *sent) message() *event.Message {
+// message lends the event as an AMQP client would have sent it, but for its key.
+func (s *sections) message(e *sent) event.Message {
 	b := &e.BrokerProperties
-	properties, list := amqptype.Encoder(nil).List()
+	properties, list := s.properties[:0].List()
 	for _, text := range []string{b.MessageID, "", b.To, b.Label, b.ReplyTo, b.CorrelationID} {
 		if text == "" {
 			properties = properties.Null()
@@ -120,15 +70,13 @@ func (e *sent) message() *event.Message {
 		properties = properties.Symbol(b.ContentType)
 	}
 
-	application, entries := amqptype.Encoder(nil).Map()
+	application, entries := s.application[:0].Map()
 	for _, name := range slices.Sorted(maps.Keys(e.UserProperties)) {
 		application = appendTyped(application.String(name), e.UserProperties[name])
 	}
-	return &event.Message{
-		Properties:  amqptype.Value(properties.End(list, 7)),
-		Application: amqptype.Value(application.End(entries, 2*len(e.UserProperties))),
-		Body:        amqptype.Encoder(nil).Descriptor(event.SectionData).Binary(e.body), BodyKind: event.SectionData,
-	}
+	s.properties, s.application = properties.End(list, 7), application.End(entries, 2*len(e.UserProperties))
+	s.body = s.body[:0].Descriptor(event.SectionData).Binary(e.body)
+	return event.Message{Properties: amqptype.Value(s.properties), Application: amqptype.Value(s.application), Body: s.body, BodyKind: event.SectionData}
 }
 
 // appendTyped gives text the type that it has as JSON. Text that is no JSON

@@ -21,7 +21,8 @@ type packing struct {
 	now       int64
 	size      int
 
-	batches map[int32]*event.Batcher
+	sections sections
+	batches  map[int32]*event.Batcher
 	// last is the partition of the event before, which one without a key follows.
 	last int32
 	// published says that the broker has the batches, and counts their failures.
@@ -58,7 +59,8 @@ func (p *packing) add(e *sent) error {
 		p.batches[p.last] = event.NewBatcher(p.hub.Config.AzureInterop, p.size, broker.MaxMessageSize(p.hub), p.now)
 		p.size = 0 // Most requests fill one batch, and the others grow as they must.
 	}
-	return p.batches[p.last].Add(e.message(), key)
+	message := p.sections.message(e)
+	return p.batches[p.last].Add(&message, key)
 }
 
 // publish starts to append the batches.

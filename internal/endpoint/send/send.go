@@ -3,6 +3,7 @@
 package send
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -56,6 +57,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.fail(w, r, err)
 		return
 	}
+	f.Recycle()
 	w.WriteHeader(http.StatusCreated)
 }
 
@@ -96,6 +98,7 @@ func (h *Handler) send(ctx context.Context, r *http.Request, f *web.Flight) (err
 	if err != nil {
 		return err
 	}
+	defer memory.Put(body)
 	p.size = len(body)
 	read := readSingle
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == batchType {
@@ -118,7 +121,9 @@ func readBody(ctx context.Context, r *http.Request, limit int, lease *memory.Lea
 	if err := lease.Grow(ctx, copies*int(size)); err != nil {
 		return nil, err
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
+	buffer := bytes.NewBuffer(memory.Get(int(max(r.ContentLength, 0)) + bytes.MinRead)[:0])
+	_, err := buffer.ReadFrom(io.LimitReader(r.Body, int64(limit)+1))
+	body := buffer.Bytes()
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded): // The wait for memory counts towards that time.
 		return nil, fmt.Errorf("the body was not read in time: %w", context.DeadlineExceeded)

@@ -57,3 +57,10 @@ func (f *Flight) Wait(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Recycle gives the batches back for reuse, after Wait has returned nil.
+func (f *Flight) Recycle() {
+	for _, a := range f.appends {
+		memory.Put(a.Batch)
+	}
+}
