@@ -87,6 +87,7 @@ func aGapFailsTheTask(t *testing.T, _ *Server, db Database) {
 	db.Run(`CREATE TABLE n (id int PRIMARY KEY)`)
 	capture := db.Capture()
 	stop := capture.Follow()
+	db.Await("SELECT active FROM pg_replication_slots WHERE database = current_database()", "t")
 	require.ErrorContains(t, db.Capture().failure(), "each connector needs its own slot.name")
 	stop()
 	db.awaitIdle()

@@ -199,8 +199,8 @@ func throughKills(c cluster, server *Server) {
 	for _, connector := range []string{"in", "out"} {
 		node, _ := c.await(connector, "RUNNING")
 		require.NoError(t, node.Kill())
-		require.NoError(t, node.Restart())
 		flowing()
+		require.NoError(t, node.Restart())
 	}
 	server.Stop(syscall.SIGQUIT)
 	server.Resume()

@@ -64,6 +64,8 @@ func (s *source) publish(ctx context.Context, first bool) error {
 	}
 	if code := database.Code(err); code == "42710" || code == "23505" {
 		err = plugin.Retry(err) // Another connector was quicker.
+	} else if code == "42501" {
+		err = fmt.Errorf("%w; have it made by a role that may, or set publication.autocreate.mode=filtered for tables that this role owns", err)
 	}
 	if err != nil {
 		return fmt.Errorf("prepare the publication %s: %w", name, err)
