@@ -46,8 +46,8 @@ func (d disturbance) measure(ctx context.Context, c *contest, result *section, s
 		limit.Timed = func() bool { return !over.Load() }
 		paced, err := calm.Run(ctx, limit)
 		stop()
-		if err = errors.Join(err, <-failed, d.end(ctx)); err == nil && len(paced.Latencies) == 0 {
-			err = errors.New("it was over before the first event: make --round longer")
+		if err = errors.Join(err, <-failed, d.end(ctx)); err == nil && 10*int64(len(paced.Latencies)) < paced.Events {
+			err = fmt.Errorf("it was over after %d events, too few to judge by: make --round longer", len(paced.Latencies))
 		}
 		return paced, err
 	}
@@ -141,7 +141,7 @@ const catchUpPerSecond = 200e6
 // nothing, so that no election is mistaken for the cost of catching up.
 func measureCatchUp(ctx context.Context, c *contest) ([]section, error) {
 	const absent = 2
-	size := int64(catchUpPerSecond * max(c.round.Seconds(), 0.5))
+	size := int64(catchUpPerSecond * max(c.round.Seconds(), 1))
 	result := section{Name: "catch-up", Description: fmt.Sprintf("paced on three nodes, while one of them fetches the %.0f MB that it missed", megabytes(size))}
 	s, err := c.solo(ctx, 3)
 	if err != nil {

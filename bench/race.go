@@ -146,9 +146,11 @@ func (r race) record(c *contest, to *section, l *lane, s sample) {
 	}
 }
 
+const memorySection = "memory"
+
 // peakMemory sums up the races.
 func (c *contest) peakMemory() section {
-	result, goal := c.againstKafka("memory", "the highest in any of the workloads above"), atMost("1/4", 1.0/4)
+	result, goal := c.againstKafka(memorySection, "the highest in any of the workloads above"), atMost("1/4", 1.0/4)
 	if c.nodes > 1 {
 		goal = aHalf
 	}

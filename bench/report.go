@@ -90,7 +90,12 @@ func readReports(files []string) (all *report, _ error) {
 		case r.Nodes != all.Nodes:
 			return nil, fmt.Errorf("%s is of %d nodes, and %s of %d", file, r.Nodes, files[0], all.Nodes)
 		}
+		// The peak of a few races does not stand for that of more.
+		fewer := len(r.races()) < len(all.races())
 		for _, s := range r.Sections {
+			if s.Name == memorySection && fewer {
+				continue
+			}
 			if at := slices.IndexFunc(all.Sections, func(earlier section) bool { return earlier.Name == s.Name }); at >= 0 {
 				all.Sections[at] = s
 			} else {
