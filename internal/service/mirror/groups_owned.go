@@ -31,12 +31,12 @@ func (w *worker) dropOffsets(ctx context.Context, name string, theirs kadm.Offse
 	if _, unnamed := theirs[""]; unnamed || !theirs.Ok() {
 		return nil // The answer is not whole.
 	}
-	var err error
-	if !listed && len(theirs) == 0 {
+	here, err := w.session.GroupOffsets(ctx, name, group.Query{})
+	switch {
+	case err != nil || len(here) == 0: // A connector's group shows no offsets, and holds its positions.
+	case !listed && len(theirs) == 0:
 		err = w.session.DeleteGroup(ctx, name)
-	} else {
-		var here []broker.GroupOffset
-		here, err = w.session.GroupOffsets(ctx, name, group.Query{})
+	default:
 		here = slices.DeleteFunc(here, func(o broker.GroupOffset) bool {
 			_, mirrored := ends[address{o.Topic.Name, o.Partition}]
 			_, kept := theirs.Lookup(o.Topic.Name, o.Partition)
