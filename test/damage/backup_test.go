@@ -123,6 +123,35 @@ func wantWholeTransfers(t *testing.T, c *nodetest.Cluster, acknowledged int64) {
 	}
 }
 
+// trim leaves one partition the last of a batch's three events, and another none.
+func trim(t *testing.T, c *nodetest.Cluster) {
+	client := connect(t, c, kgo.ManualFlushing())
+	must(kadm.NewClient(client).CreateTopic(t.Context(), 2, -1, nil, "trimmed"))
+	var starts kadm.Offsets
+	for p := range int32(2) {
+		for _, value := range []string{"a", "b", "c"} {
+			client.Produce(t.Context(), &kgo.Record{Topic: "trimmed", Partition: p, Value: []byte(value)}, nil)
+		}
+		starts.AddOffset("trimmed", p, int64(2+p), -1)
+	}
+	check(t, client.Flush(patiently(t)))
+	check(t, must(kadm.NewClient(client).DeleteRecords(patiently(t), starts)).Error())
+}
+
+func wantTrimmed(t *testing.T, c *nodetest.Cluster) {
+	ctx, client := patiently(t), connect(t, c, kgo.ConsumeTopics("trimmed"))
+	check(t, client.ProduceSync(ctx, &kgo.Record{Topic: "trimmed", Partition: 1, Value: []byte("d")}).FirstErr())
+	var got []string
+	for len(got) < 2 {
+		fetches := client.PollFetches(ctx)
+		check(t, fetches.Err())
+		fetches.EachRecord(func(r *kgo.Record) { got = append(got, fmt.Sprintf("%d@%d %s", r.Partition, r.Offset, r.Value)) })
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{"0@2 c", "1@3 d"}) {
+		t.Errorf("the trimmed topic has %q", got)
+	}
+}
+
 func schemaRequest(t *testing.T, n *nodetest.Node, method, path, body string) string {
 	request := must(http.NewRequestWithContext(t.Context(), method, "http://"+n.Info().Listeners[node.HTTP]+"/registry"+path, strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
@@ -151,6 +180,8 @@ func backUpAndRestore(t *testing.T, random *rand.Rand, from, to int) {
 	schemaRequest(t, n, http.MethodPost, "/subjects/orders-value/versions", `{"schema":"\"string\""}`)
 	schema := schemaRequest(t, n, http.MethodGet, "/subjects/orders-value/versions/1", "")
 
+	trim(t, c)
+
 	ctx, stop := context.WithCancel(t.Context())
 	var committed atomic.Int64
 	var writing sync.WaitGroup
@@ -176,6 +207,7 @@ func backUpAndRestore(t *testing.T, random *rand.Rand, from, to int) {
 	restored := startRestored(t, data, to)
 	h.wantAll(t, restored)
 	wantWholeTransfers(t, restored, acknowledged)
+	wantTrimmed(t, restored)
 	h.produce(t, restored, 1)
 	h.wantSound(t, restored)
 	was, is := n.Cluster().View(), restored.Nodes[0].Cluster().View()

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/go-amqp"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -134,8 +135,29 @@ func TestALostFolderStopsNoWrites(t *testing.T) {
 	h.produce(t, c, 1)
 	check(t, n.Disk.RemoveAll(inFolder("logs")))
 	n.Stop()
+	n.Config.ScrubRate = 0
 	n.Start()
-	check(t, n.Err())
+	awaitDamage(t, c, n, partitions+1) // and the group's
+	from := map[int32]int{0: len(h[0]), 1: len(h[1])}
+	h.produce(t, c, 1)
+	h.wantRead(t, c, from)
+}
+
+func TestAnAMQPReaderIsToldOfTheDamage(t *testing.T) {
+	t.Parallel()
+	_, n, h := stored(t, noScrub)
+	name := firstFile(n, placement(n, 0), ".seg")
+	check(t, Cut.At(n.Disk, name, 10_000, nil))
+	ctx := patiently(t)
+	conn := must(amqp.Dial(ctx, "amqp://"+n.Info().Listeners[node.AMQP], &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous()}))
+	defer conn.Close()
+	receiver := must(must(conn.NewSession(ctx, nil)).NewReceiver(ctx, topic+"/ConsumerGroups/$Default/Partitions/0", nil))
+	if first := must(receiver.Receive(ctx, nil)); string(first.GetData()) != h[0][0] || receiver.AcceptMessage(ctx, first) != nil {
+		t.Fatalf("the first event is %.10q", first.GetData())
+	}
+	if _, err := receiver.Receive(ctx, nil); err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "offsets 1 to 11") {
+		t.Fatalf("got %v", err)
+	}
 }
 
 func TestBytesThatWereVerifiedAreWatchedForLoss(t *testing.T) {
