@@ -47,6 +47,7 @@ func (r *Replica) applyCommitted() bool {
 		e := &r.committed[n]
 		changesMembers = e.Type == raftpb.EntryConfChange
 		result := applyEntry(r.log, r.machine, *e)
+		r.lent.giveBack(e)
 		if l := r.lead; l != nil && l.serving {
 			l.release(e.Index, result)
 			r.host.gathering.answered++

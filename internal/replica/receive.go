@@ -34,7 +34,7 @@ func (h *Host) Receive(node int32, frame []byte) error {
 		}
 		end := lengthBytes + int(binary.BigEndian.Uint32(rest))
 		messages = append(messages, raftpb.Message{})
-		if err := messages[len(messages)-1].Unmarshal(rest[lengthBytes:end]); err != nil {
+		if err := unmarshal(&messages[len(messages)-1], rest[lengthBytes:end]); err != nil {
 			return fmt.Errorf("read a peer's message: %w", err)
 		}
 		rest = rest[end:]
@@ -103,6 +103,7 @@ func (r *Replica) receive(m *raftpb.Message) {
 		if !r.hasRoom(m.Entries) {
 			return
 		}
+		r.lent.note(m.Entries, r.log.Applied())
 	case raftpb.MsgHeartbeat:
 		if last, _ := r.log.LastIndex(); m.Commit > last && m.Term >= r.node.BasicStatus().Term {
 			r.breakDown(fmt.Errorf("its leader knows it to hold entry %d, which it has lost", m.Commit))

@@ -42,6 +42,7 @@ type Replica struct {
 	lead *lead
 	// committed entries wait to be applied.
 	committed []raftpb.Entry
+	lent      lent
 	// held proposals wait for the replica to serve, or for a hand-over to end.
 	held []Proposal
 
