@@ -46,11 +46,16 @@ func (p *Packer) Pack(m *Message, batchKey []byte) (r record.Record, err error) 
 	}
 	p.headers, p.text, p.extras = p.headers[:0], p.text[:0], append(p.extras[:0], extrasVersion)
 	p.keepUnlessEmpty(tagHeader, m.Header)
-	p.keepAnnotations(m.Annotations)
+	// Most events have neither map, and walking one allocates.
+	if len(m.Annotations.Items()) > 0 {
+		p.keepAnnotations(m.Annotations)
+	}
 	p.keepUnlessEmpty(tagProperties, m.Properties)
-	shadowed, err := p.packProperties(m.Application)
-	if err != nil {
-		return r, err
+	shadowed := false
+	if len(m.Application.Items()) > 0 {
+		if shadowed, err = p.packProperties(m.Application); err != nil {
+			return r, err
+		}
 	}
 	r.Value = p.packBody(m)
 	p.keepUnlessEmpty(tagFooter, m.Footer)

@@ -71,8 +71,10 @@ func (s *sections) message(e *sent) event.Message {
 	}
 
 	application, entries := s.application[:0].Map()
-	for _, name := range slices.Sorted(maps.Keys(e.UserProperties)) {
-		application = appendTyped(application.String(name), e.UserProperties[name])
+	if len(e.UserProperties) > 0 { // Sorting allocates even for none.
+		for _, name := range slices.Sorted(maps.Keys(e.UserProperties)) {
+			application = appendTyped(application.String(name), e.UserProperties[name])
+		}
 	}
 	s.properties, s.application = properties.End(list, 7), application.End(entries, 2*len(e.UserProperties))
 	s.body = s.body[:0].Descriptor(event.SectionData).Binary(e.body)
