@@ -65,7 +65,7 @@ func newBenchCommands(r *remote) []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer load.SpareCollector()()
+			load.SpareCollector()
 			target := load.Target{Endpoint: endpoint, Settings: s.topic.configs, Copies: int16(s.topic.replicationFactor), Backlog: s.limit.Bytes, Patience: r.timeout}
 			for i, w := range workloads {
 				w.Partitions = cmp.Or(s.topic.partitions, w.Partitions)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	mathrand "math/rand/v2"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -194,16 +193,9 @@ func (g *Generator) connectProducer(buffered int) (*kgo.Client, error) {
 		kgo.MaxBufferedRecords(buffered))
 }
 
-// SpareCollector has the whole process trade memory for fewer collections, until undo is called.
-func SpareCollector() (undo func()) {
-	// Its pages are never touched. It only keeps a small heap from being collected many times a second.
-	ballast := make([]byte, 64<<20)
-	before := debug.SetGCPercent(400)
-	return func() {
-		debug.SetGCPercent(before)
-		runtime.KeepAlive(ballast)
-	}
-}
+// SpareCollector has the whole process trade memory for fewer collections. A still larger
+// heap costs more in page faults than it saves.
+func SpareCollector() { debug.SetGCPercent(400) }
 
 var noise = sync.OnceValue(func() []byte {
 	data := make([]byte, 1<<20)
