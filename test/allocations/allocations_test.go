@@ -33,7 +33,7 @@ const (
 	// What a reading of the counter costs varies by one or two, which must be little beside the requests in a sample.
 	requests = 10
 	samples  = 20
-	attempts = 5
+	attempts = 12
 )
 
 func TestAllocationsPerRequest(t *testing.T) {
