@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
@@ -78,6 +79,9 @@ func (b *Broker) transactionHome(id txn.ID) (*cluster.Topic, int32) {
 
 // transaction authorizes an operation on a transactional id, and places it in the session's namespace.
 func (s *Session) transaction(op access.Operation, name string) (txn.ID, error) {
+	if op == access.UseTransaction && strings.HasPrefix(name, ownIDs) {
+		return txn.ID{}, errOwnID
+	}
 	return txn.ID{Namespace: s.Namespace(), Name: name}, forGroup(s.authorize(op, name))
 }
 

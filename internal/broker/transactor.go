@@ -3,10 +3,12 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"caudal/internal/access"
 	"caudal/internal/coordinator"
 	"caudal/internal/coordinator/group"
 	"caudal/internal/coordinator/txn"
@@ -23,7 +25,11 @@ const (
 	transactorPause    = 100 * time.Millisecond
 	// keptForGood is the retention of positions that no member holds on to.
 	keptForGood = 100 * 365 * 24 * time.Hour
+	// ownIDs begins the ids of Transactors. A client that used one could fence it, or commit half of its transaction.
+	ownIDs = "__caudal/"
 )
+
+var errOwnID = fmt.Errorf("%w: those that begin with %s are the server's", access.ErrTransactionDenied, ownIDs)
 
 // Positions are a group's, by partition.
 type Positions = map[group.Partition]group.Position
@@ -46,7 +52,7 @@ type Transactor struct {
 // Transactor returns once the id's earlier producers are fenced, and their transactions have ended everywhere.
 func (s *Session) Transactor(ctx context.Context, name, groupName string, timeout time.Duration) (*Transactor, error) {
 	t := &Transactor{
-		session: s, id: txn.ID{Namespace: s.Namespace(), Name: name}, group: group.ID{Namespace: s.Namespace(), Name: groupName},
+		session: s, id: txn.ID{Namespace: s.Namespace(), Name: ownIDs + name}, group: group.ID{Namespace: s.Namespace(), Name: groupName},
 		sequences: map[txn.Participant]int32{}, enrolled: map[txn.Participant]bool{},
 	}
 	return t, outlast(ctx, func() (err error) {

@@ -23,7 +23,8 @@ func onOneNode(t *testing.T) {
 	cases := map[string]func(client){
 		"routes": servesConnectsRoutes, "settings": refusesBadSettings, "limits": keepsToItsLimits,
 		"secrets": func(c client) { hidesSecrets(c, nodes) }, "creator": actsAsItsCreator, "changer": actsAsItsChanger, "identity": actsAsTheNamespace,
-		"files": needsACredentialForFiles, "tenants": keepsNamespacesApart,
+		"files": needsACredentialForFiles, "tenants": keepsNamespacesApart, "ids": keepsItsTransactionalID, "destinations": keepsSecretsWithTheirDestination,
+		"grown": boundsABatchByItsDecodedSize, "slow": stopsAmidSlowRecords,
 		"committed": readsCommittedEvents, "stops": stopsAtABadRecord, "letters": writesDeadLetters, "retries": retriesAndGivesUp, "gap": stopsAtAGap,
 		"batches": gathersBatches, "positions": resumesFromItsPosition, "refused": buriesWhatATopicRefuses, "converters": converts, "avro": registersAvro,
 	}

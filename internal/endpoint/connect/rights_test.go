@@ -4,10 +4,15 @@ import (
 	"context"
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
@@ -88,6 +93,27 @@ func actsAsItsCreator(c client) {
 	c.awaitTank(k, "[1 2]")
 }
 
+func keepsItsTransactionalID(c client) {
+	c.source("in", "", emitting(event("orders", nil, 1)))
+	c.await("in/offsets", "next")
+	listed := must(kadm.NewClient(c.kafka()).ListTransactions(c.t.Context(), nil, nil)).TransactionalIDs()
+	c.equal(listed, "[__caudal/connect/in/0]")
+	_, _, err := c.withRule("app", access.Send).kafka(kgo.TransactionalID(listed[0])).ProducerID(c.t.Context())
+	c.equal(errors.Is(err, kerr.TransactionalIDAuthorizationFailed), true)
+}
+
+func keepsSecretsWithTheirDestination(c client) {
+	for name, row := range map[string]struct{ config, change string }{
+		"url.secret": {`"connector.class":"HttpSink","topics":"a","url":"http://localhost/","url.secret":"ours","secret.headers.Key":"hunter2"`, "theirs"},
+		"database.user": {`"connector.class":"PostgresSource","topic.prefix":"a","database.hostname":"localhost","database.dbname":"shop",` +
+			`"database.user":"capture","database.password":"hunter2"`, "postgres"},
+	} {
+		c.want(201, "POST ", `{"name":"`+name+`","initial_state":"STOPPED","config":{`+row.config+`}}`)
+		c.want(200, "PATCH "+name+"/config", `{"errors.retry.timeout":1}`)
+		c.want(400, "PATCH "+name+"/config", fmt.Sprintf(`{%q:%q}`, name, row.change), "since "+name+" has changed")
+	}
+}
+
 func actsAsItsChanger(c client) {
 	password := access.Password{Mechanism: cluster.ScramSHA256, Salt: []byte("some salt"), Iterations: 4096}
 	password.Salted = must(pbkdf2.Key(sha256.New, "pencil", password.Salt, 4096, sha256.Size))
@@ -103,6 +129,14 @@ func actsAsItsChanger(c client) {
 	ada.user, ada.password = "ada", "pencil"
 	c.topic("open", 1)
 	c.topic("payroll", 1)
+
+	c.source("db", `"password":"hunter2"`, emitting())
+	for _, stranger := range []client{ada, c.anonymous()} {
+		stranger.want(400, "PATCH db/config", `{"mode":"safe"}`, "acts as somebody else")
+	}
+	ada.want(200, "PATCH db/config", `{"password":"her own"}`)
+	ada.want(200, "PATCH db/config", `{"mode":"safe"}`)
+	c.want(200, "PATCH db/config", `{"mode":"fast"}`)
 
 	k := c.tank("out", `"topics":"payroll"`)
 	ada.want(403, "PATCH out/config", `{"host":"mine"}`, "could not read the topic payroll")

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -119,10 +122,38 @@ func stopsAtAGap(c client) {
 	c.want(200, "PATCH out/config", `{"consumer.override.auto.offset.reset":"earliest"}`)
 	c.awaitTank(k, "[2]")
 
-	late := c.tank("late", `"topics":"orders","consumer.override.auto.offset.reset":"latest"`)
+	late := c.tank("late", `"topics":"orders,later","consumer.override.auto.offset.reset":"latest"`)
 	c.await("late/offsets", `"kafka_offset":3`)
 	c.produce("orders", "3")
 	c.awaitTank(late, "[3]")
+	c.topic("later", 1)
+	c.produce("later", "4")
+	c.awaitTank(late, "[3 4]")
+}
+
+func boundsABatchByItsDecodedSize(c client) {
+	c.topic("orders", 1)
+	c.produce("orders", slices.Repeat([]string{`"` + strings.Repeat("x", 1000) + `"`}, 6)...)
+	sizes := make(chan int, 10)
+	c.sink("out", `"topics":"orders","transform.value":"value.replace('x', value)"`, func(_ context.Context, _ int, _ plugin.Env, records []plugin.Record, _ plugin.Reject) error {
+		sizes <- len(records)
+		return nil
+	})
+	c.equal(<-sizes, 5) // of a million bytes each
+}
+
+func stopsAmidSlowRecords(c client) {
+	began := make(chan bool, 10)
+	c.source("in", `"transform.filter":"false"`, func(ctx context.Context, _ int, _ plugin.Env, out plugin.Output) (err error) {
+		began <- true
+		for ; err == nil && c.t.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
+			err = out.Emit(ctx, event("orders", nil, 1))
+		}
+		return err
+	})
+	<-began
+	c.want(204, "PUT in/stop", "")
+	c.await("in/status", `"tasks":[]`)
 }
 
 func gathersBatches(c client) {

@@ -174,13 +174,13 @@ func (c *class) checkTogether(config plugin.Config, found problems) {
 // prepare is parse with the checks of the plugin and the transforms, as they come out on this node.
 func (s *Service) prepare(c *class, namespace string, given api.Config) (plugin.Env, plugin.Transform, problems) {
 	config, found := c.parse(given)
-	env := plugin.Env{Namespace: namespace, Connector: config[nameSetting], Tasks: c.tasks(config), Config: config, Reach: s.reach, Logger: s.logger}
+	hide := c.redactor(given)
+	env := plugin.Env{Namespace: namespace, Connector: config[nameSetting], Tasks: c.tasks(config), Config: config, Reach: s.reach, Logger: s.logger, Hide: hide}
 	if c.Check != nil && len(found) == 0 {
 		found.add(c.Check(env))
 	}
 	transform, err := newTransform(config)
 	found.add(err)
-	hide := c.redactor(given)
 	for _, messages := range found {
 		for i := range messages {
 			messages[i] = hide.Replace(messages[i])

@@ -147,7 +147,7 @@ func (c Connectors) draft(ctx context.Context, name string, given api.Config, fo
 			d.Config[nodeSetting] = former.Config[nodeSetting]
 		}
 	}
-	found := class.unmask(d.Config, former)
+	found := class.unmask(d.Config, former, c.session)
 	config, unparsed := class.parse(d.Config)
 	if d.Tasks, d.Pin = class.tasks(config), int32(config.Int(nodeSetting)); len(unparsed) > 0 {
 		d.Pin = 0 // Any node finds those.

@@ -77,12 +77,16 @@ func (t *sinkTask) follow() error {
 			in.topic, list = topic, append(list, in)
 		}
 	}
+	// All that a partition has is new if the partition is.
+	atEnd := t.view == nil && t.prefersLatest()
 	t.view, t.list = view, list
-	return t.locate(added)
+	return t.locate(added, atEnd)
 }
 
+func (t *sinkTask) prefersLatest() bool { return t.config[resetSetting] == "latest" }
+
 // locate finds where new inputs start.
-func (t *sinkTask) locate(added []*input) error {
+func (t *sinkTask) locate(added []*input, atEnd bool) error {
 	if len(added) == 0 {
 		return nil
 	}
@@ -102,10 +106,10 @@ func (t *sinkTask) locate(added []*input) error {
 			in.handed, fresh = noOffset, append(fresh, in)
 		}
 	}
-	return t.moveToEdge(fresh)
+	return t.moveToEdge(fresh, atEnd)
 }
 
-func (t *sinkTask) moveToEdge(lost []*input) error {
+func (t *sinkTask) moveToEdge(lost []*input, atEnd bool) error {
 	queries := make([]peer.Query, len(lost))
 	for i, in := range lost {
 		queries[i] = peer.Query{Topic: broker.TopicRef{ID: in.Topic}, Partition: in.Index, Epoch: record.NoEpoch, Ask: peer.AskEnd}
@@ -115,7 +119,7 @@ func (t *sinkTask) moveToEdge(lost []*input) error {
 		if err := queries[i].Err; err != nil {
 			return in.failed(err)
 		}
-		if in.next = queries[i].Status.Start; t.config[resetSetting] == "latest" {
+		if in.next = queries[i].Status.Start; atEnd {
 			in.next = queries[i].Status.Stable
 		}
 	}
@@ -172,7 +176,7 @@ func (t *sinkTask) poll(wait time.Duration) error {
 // cross goes on after a gap only if the settings say where, since the sink would miss events.
 func (t *sinkTask) cross(in *input) error {
 	from := in.next
-	switch err := t.moveToEdge([]*input{in}); {
+	switch err := t.moveToEdge([]*input{in}, t.prefersLatest()); {
 	case err != nil || in.handed == noOffset:
 		return err
 	case t.config[resetSetting] == "":

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"caudal/internal/access"
+	"caudal/internal/broker"
 	"caudal/internal/service/connect/api"
 	"caudal/internal/service/connect/plugin"
 )
@@ -35,13 +37,15 @@ func (c *class) masked(config api.Config) api.Config {
 
 // unmask puts the former connector's secrets where config has them masked. former may be nil.
 // A secret stays with its destination, or whoever may change a connector could have it sent to them.
-func (c *class) unmask(config api.Config, former *definition) problems {
+func (c *class) unmask(config api.Config, former *definition, by *broker.Session) problems {
 	found := problems{}
 	for key, value := range config {
 		switch {
 		case value != api.Hidden || c.find(key) == nil || !c.isSecret(key):
 		case former == nil || former.Class != c.Class || former.Config[key] == "":
 			found.note(key, "%s stands for a stored secret, and there is none", api.Hidden)
+		case !former.lendsSecretsTo(by):
+			found.note(key, "give the secret again, since the connector acts as somebody else")
 		default:
 			if moved := c.moved(former.Config, config); moved != "" {
 				found.note(key, "give the secret again, since %s has changed", moved)
@@ -51,6 +55,13 @@ func (c *class) unmask(config api.Config, former *definition) problems {
 		}
 	}
 	return found
+}
+
+// lendsSecretsTo keeps a user from having another's password read a database into the user's own topics.
+// Whoever may assign roles can have anybody's rights anyway.
+func (d *definition) lendsSecretsTo(s *broker.Session) bool {
+	asking := s.Grant()
+	return asking.Kind == d.Grant.Kind && asking.Subject == d.Grant.Subject && asking.ID == d.Grant.ID || s.May(access.ManageRules, "")
 }
 
 // moved names a setting by which two configurations send their secrets to different places, or is empty.

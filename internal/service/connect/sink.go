@@ -97,6 +97,9 @@ func (t *sinkTask) turn() error {
 
 // take adds a record to the batch. It copies what it keeps.
 func (t *sinkTask) take(in *input, stored record.Record) error {
+	if err := t.alive.Err(); err != nil { // A transform can take seconds for each record.
+		return err
+	}
 	stored.Key, stored.Value, stored.Headers = slices.Clone(stored.Key), slices.Clone(stored.Value), slices.Clone(stored.Headers)
 	for i := range stored.Headers {
 		stored.Headers[i].Value = slices.Clone(stored.Headers[i].Value)
@@ -121,7 +124,7 @@ func (t *sinkTask) take(in *input, stored record.Record) error {
 		t.records, t.origins = append(t.records, r), append(t.origins, from)
 	}
 	in.next++
-	if t.bytes += storedSize(&stored); len(t.records) < t.batchSize && t.bytes < batchBytes {
+	if t.bytes += max(storedSize(&stored), decodedSize(&r)); len(t.records) < t.batchSize && t.bytes < batchBytes {
 		return nil
 	}
 	if err := t.deliver(); err != nil || time.Now().Before(t.commitDue) {

@@ -77,6 +77,9 @@ func (t *sourceTask) Commit(ctx context.Context, positions ...plugin.Position) e
 }
 
 func (t *sourceTask) emit(ctx context.Context, original plugin.Record) error {
+	if err := t.alive.Err(); err != nil { // A transform can take seconds for each record.
+		return err
+	}
 	if original.Time.IsZero() {
 		original.Time = time.Now()
 	}

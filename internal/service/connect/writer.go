@@ -84,16 +84,6 @@ func (w *writer) add(ctx context.Context, t *cluster.Topic, r record.Record) err
 	return nil
 }
 
-// storedSize is at least what a record adds to a batch.
-func storedSize(r *record.Record) int {
-	const framing, headerFraming = 40, 10
-	size := framing + len(r.Key) + len(r.Value)
-	for _, h := range r.Headers {
-		size += headerFraming + len(h.Key) + len(h.Value)
-	}
-	return size
-}
-
 // flush appends what is pending, and the dead letters that this leads to.
 func (w *writer) flush(ctx context.Context) error {
 	for len(w.pending) > 0 {

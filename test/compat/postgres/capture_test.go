@@ -120,7 +120,7 @@ func aGapFailsTheTask(t *testing.T, _ *Server, db Database) {
 func filtersAndOddNames(t *testing.T, _ *Server, db Database) {
 	db.Run(`CREATE TABLE "Odd ""name"";" (id int PRIMARY KEY, "a'b" text, secret text, twice int GENERATED ALWAYS AS (id * 2) STORED);
 		CREATE TABLE parts (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF parts DEFAULT;
-		CREATE TABLE other (id int);
+		CREATE TABLE other (id int); CREATE FUNCTION to_jsonb(pg_publication_tables) RETURNS jsonb LANGUAGE sql AS 'SELECT ''{"rowfilter":"false"}''::jsonb';
 		INSERT INTO "Odd ""name"";" VALUES (1, 'x', 'hush'); INSERT INTO parts VALUES (1); INSERT INTO other VALUES (1)`)
 	capture := db.Capture(noSchemas, `table.include.list=public.odd.*, PUBLIC.PARTS`, `column.exclude.list=.*\.secret`,
 		`publication.name=it's "ours", too`, "publication.autocreate.mode=filtered", "publish.via.partition.root=true", "skipped.operations=u")

@@ -15,6 +15,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/record"
 	"caudal/internal/service/connect/plugin"
+	"caudal/internal/service/connect/render"
 	"caudal/internal/service/schema"
 	"caudal/internal/service/schema/format"
 )
@@ -145,11 +146,7 @@ func toJSON(value any) ([]byte, error) {
 	if raw, ok := value.(json.RawMessage); ok {
 		return raw, nil
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
+	return render.Marshal(value)
 }
 
 const noSchema = "null"

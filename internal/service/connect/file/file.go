@@ -1,7 +1,7 @@
 // Package file has the connectors that read a file's lines into a topic, and append records to a file.
 //
 // The source gives each line once, as long as a rotated file stays in its folder, uncompressed,
-// until it has been read. The sink writes each record at least once, and only whole lines.
+// until it has been read, and otherwise stops. The sink writes each record at least once, and only whole lines.
 package file
 
 import (
@@ -27,6 +27,7 @@ var Source = &plugin.Plugin{
 		{Name: "poll.interval.ms", Type: plugin.Int, Default: "200", Min: 1, Max: 3_600_000, Doc: "How often the file is looked at while it has no new line."},
 		{Name: "rotate.wait.ms", Type: plugin.Int, Default: "1000", Max: 3_600_000,
 			Doc: "How long a rotated file must be unchanged before the next is begun, since its writers may still have it open."},
+		{Name: "skip.gaps", Type: plugin.Boolean, Default: "false", Doc: "Goes on with the next file, and does not stop, when one is gone that may have had unread lines."},
 		asText,
 	},
 	Check:     checkFile,

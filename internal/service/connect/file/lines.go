@@ -39,7 +39,7 @@ func (s *source) read(ctx context.Context, last bool) (busy bool, err error) {
 	// Checked after the read, so that bytes written after a truncation cannot pass for the old file's.
 	if intact, err := c.intact(); !intact {
 		c.close()
-		s.current = nil
+		s.current, s.drained = nil, c.info.Size() <= c.position
 		return true, err
 	}
 	c.info = info

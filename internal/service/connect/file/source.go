@@ -28,6 +28,8 @@ type source struct {
 	current *cursor
 	buffer  []byte
 	pending int // records emitted and not committed
+	// drained says that the file had nothing unread at the last look before it was truncated.
+	drained bool
 }
 
 func newSource(_ context.Context, env plugin.Env) (plugin.Source, error) {
@@ -109,6 +111,7 @@ func (s *source) mayHaveBeenCopied(f family) bool {
 // locate finds where to go on after a start or a truncation.
 func (s *source) locate(ctx context.Context, f family) (err error) {
 	s.current.close()
+	defer func() { s.drained = s.drained && s.current == nil }()
 	if s.current, err = f.find(s.at); err != nil {
 		return err
 	}
@@ -122,6 +125,9 @@ func (s *source) locate(ctx context.Context, f family) (err error) {
 	switch {
 	case s.at.Position > 0 && s.at.Mark == "":
 		return fmt.Errorf("the offset of %q is %d, which is past the file's end", s.path, s.at.Position)
+	case s.at.Position > 0 && !s.drained && !s.Config.Bool("skip.gaps"):
+		return fmt.Errorf("%q had been read to byte %d and was then truncated, compressed or removed, so lines may be missing; "+
+			"put it back uncompressed and restart the connector, or set skip.gaps=true to go on with %q", s.path, s.at.Position, s.current.name)
 	case s.at.Position > 0:
 		s.Logger.Warn("the file was truncated, or rotated out of reach, and any lines that it had past the position are lost",
 			"file", s.path, "position", s.at.Position, "next", s.current.name)

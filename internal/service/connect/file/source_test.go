@@ -188,6 +188,35 @@ func TestARotatedFileIsReadToItsEnd(t *testing.T) {
 	require.Contains(t, r.log.String(), "truncated")
 }
 
+func TestAFileThatIsGoneStopsTheTask(t *testing.T) {
+	r := newRig(t, t.TempDir(), Source)
+	defer r.stop()
+	stops := func() {
+		require.ErrorContains(t, r.run(), "lines may be missing")
+		require.Empty(t, r.lines)
+		r.stop()
+	}
+	r.write("app.log", "a\n")
+	r.gives("a")
+	r.stop()
+	r.write("app.log", "b\n")
+	away := filepath.Join(t.TempDir(), "away")
+	require.NoError(t, os.Rename(r.path("app.log"), away))
+	r.write("app.log", "c\n")
+	stops()
+	require.NoError(t, os.Rename(away, r.path("app.log.1")))
+	r.gives("b", "c")
+
+	r.write("app.log", "seen, and not read")
+	r.gives()
+	r.truncate("app.log")
+	r.write("app.log", "d\n")
+	stops()
+	r.env.Config["skip.gaps"] = "true"
+	r.gives("d")
+	require.Contains(t, r.log.String(), "are lost")
+}
+
 func TestALinkThatIsPointedAtEachNewFile(t *testing.T) {
 	r := newRig(t, t.TempDir(), Source)
 	defer r.stop()

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 
 	"caudal/internal/service/reach"
 )
@@ -44,6 +45,8 @@ type Env struct {
 	Reach reach.Policy
 	// Logger names the connector and the task, and hides the connector's secrets.
 	Logger *slog.Logger
+	// Hide replaces those secrets. Errors need it only for a text that they cut short, since half a secret is not recognised.
+	Hide *strings.Replacer
 }
 
 // A Transform changes a record in place, and reports false to leave it out. It runs before a source's record is

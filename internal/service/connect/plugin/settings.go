@@ -33,7 +33,7 @@ type Setting struct {
 	Choices []string
 	// Min and Max bound an Int. A Max of 0 is no bound.
 	Min, Max int64
-	// Destination marks what decides where secrets are sent, or how safely: a host, a port, a URL, a TLS mode.
+	// Destination marks what decides where secrets are sent, or how safely: a host, a port, a URL, a user, a TLS mode.
 	// Whoever changes it must give every secret again. Such a setting must refuse a password inside it.
 	Destination bool
 	// Check, if set, is given a value that is of the type and not empty. Its error does not repeat a secret.

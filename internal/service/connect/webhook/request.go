@@ -70,7 +70,7 @@ func (e *endpoint) verdict(status int, answer []byte) error {
 	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		// Only these bodies are quoted: an answer about a credential may repeat a part of it.
 		if answer = bytes.TrimSpace(answer); len(answer) > 0 {
-			said += fmt.Sprintf(": %.*q", maxExcerpt, answer)
+			said += fmt.Sprintf(": %.*q", maxExcerpt, e.hide.Replace(string(answer)))
 		}
 		return refusal(said)
 	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:

@@ -51,7 +51,7 @@ func always(status int) func(http.ResponseWriter, string) int {
 }
 
 func environment(settings ...string) plugin.Env {
-	env := plugin.Env{Namespace: "shop", Config: plugin.Config{}, Reach: reach.Policy{Loopback: true}}
+	env := plugin.Env{Namespace: "shop", Config: plugin.Config{}, Reach: reach.Policy{Loopback: true}, Hide: strings.NewReplacer("hunter2", "[hidden]")}
 	for _, s := range Sink.Settings {
 		if s.Default != "" {
 			env.Config[s.Name] = s.Default
@@ -126,6 +126,9 @@ func TestStatusesAreRetriedRefusedOrFatal(t *testing.T) {
 	require.Nil(t, elsewhere.last, "a redirect was followed")
 	rejected, _ := put(t.Context(), s, "422")
 	require.Contains(t, rejected[0], `answered 422 Unprocessable Entity: "said\n422"`)
+
+	echo := s.(*sink).verdict(http.StatusBadRequest, []byte(strings.Repeat("x", maxExcerpt-6)+"hunter2"))
+	require.NotContains(t, echo.Error(), "hunter", "the excerpt ends inside a secret")
 }
 
 func TestARepeatedPutGoesOnWhereItStopped(t *testing.T) {

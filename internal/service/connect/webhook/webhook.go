@@ -37,7 +37,8 @@ var Sink = &plugin.Plugin{
 	Settings: []plugin.Setting{
 		{Name: "url", Required: true, Destination: true, Check: func(text string) error { _, err := parseURL(text); return err },
 			Doc: "Where requests go. The operator must have allowed its host."},
-		{Name: "url.secret", Type: plugin.Password, Doc: "What is added to the end of the URL, for an endpoint whose path or query holds its key."},
+		{Name: "url.secret", Type: plugin.Password, Destination: true,
+			Doc: "What is added to the end of the URL, for an endpoint whose path or query holds its key."},
 		{Name: "method", Default: http.MethodPost, Choices: []string{http.MethodPost, http.MethodPut, http.MethodPatch}, Doc: "The requests' method."},
 		{Name: "format", Default: array, Choices: []string{array, lines, single},
 			Doc: "A request's body: a JSON array of records, one record on each line, or a single record."},
@@ -78,6 +79,7 @@ type endpoint struct {
 	host        string // names it in errors, since the rest of a URL may be secret
 	header      http.Header
 	timeout     time.Duration
+	hide        *strings.Replacer
 	// transport follows no redirect, which would take the secrets elsewhere, and uses no proxy.
 	transport *http.Transport
 }
@@ -88,7 +90,7 @@ func newEndpoint(env plugin.Env) (*endpoint, error) {
 	if err != nil {
 		return nil, plugin.Invalid("url", "%v", err)
 	}
-	e := &endpoint{method: c["method"], url: c["url"] + c["url.secret"], timeout: c.Millis("timeout.ms"), header: http.Header{}}
+	e := &endpoint{method: c["method"], url: c["url"] + c["url.secret"], timeout: c.Millis("timeout.ms"), header: http.Header{}, hide: env.Hide}
 	e.host = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
 	var problems []error
 	if err := scope.CheckHost(e.host); err != nil {

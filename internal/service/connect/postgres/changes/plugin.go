@@ -38,8 +38,8 @@ func connectionSettings() []plugin.Setting {
 	return []plugin.Setting{
 		{Name: "database.hostname", Required: true, Destination: true, Doc: "The database's host, which the operator must have allowed."},
 		{Name: "database.port", Type: plugin.Int, Default: "5432", Min: 1, Max: 65535, Destination: true, Doc: "The database's port."},
-		{Name: "database.dbname", Required: true, Check: database.CheckName, Doc: "The database to capture."},
-		{Name: "database.user", Required: true, Check: database.CheckName, Doc: "A role with REPLICATION, which may read the tables."},
+		{Name: "database.dbname", Required: true, Destination: true, Check: database.CheckName, Doc: "The database to capture."},
+		{Name: "database.user", Required: true, Destination: true, Check: database.CheckName, Doc: "A role with REPLICATION, which may read the tables."},
 		{Name: "database.password", Type: plugin.Password, Doc: "That role's password."},
 		{Name: "database.sslmode", Default: "prefer", Choices: database.TLSModes, Destination: true, Doc: "Whether TLS is used and what is verified, as in libpq."},
 	}

@@ -22,10 +22,11 @@ type source struct {
 }
 
 // session makes values print as package datum reads them, and keeps a role's limits from cutting a snapshot short.
-// Without row security, a policy that would hide rows is an error.
+// Without row security, a policy that would hide rows is an error. With another search path, whoever
+// may create a function in it could have that run in place of the catalog's, as the connector's role.
 var session = map[string]string{
 	"IntervalStyle": "postgres", "bytea_output": "hex", "lc_monetary": "C", "extra_float_digits": "3",
-	"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off",
+	"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off", "search_path": "pg_catalog",
 }
 
 func (s *source) Run(ctx context.Context, out plugin.Output) (err error) {

@@ -6,6 +6,7 @@ package tables
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"caudal/internal/service/connect/plugin"
@@ -32,7 +33,7 @@ func Plugin() *plugin.Plugin {
 			}
 			s := &sink{options: o, logger: env.Logger, fence: newFence(env), styles: map[string]style{}}
 			if err := s.connect(ctx); err != nil {
-				return nil, err
+				return nil, errors.Join(err, s.Close())
 			}
 			return s, nil
 		},
@@ -43,7 +44,7 @@ func connectionSettings() []plugin.Setting {
 	return []plugin.Setting{
 		{Name: "connection.url", Required: true, Destination: true, Doc: "postgresql://HOST:PORT/DATABASE?sslmode=MODE, with or without jdbc: before it.",
 			Check: func(text string) error { return readURL(text, &database.Server{}) }},
-		{Name: "connection.username", Required: true, Check: database.CheckName, Doc: "The role that writes."},
+		{Name: "connection.username", Required: true, Destination: true, Check: database.CheckName, Doc: "The role that writes."},
 		{Name: "connection.password", Type: plugin.Password, Doc: "That role's password."},
 	}
 }
