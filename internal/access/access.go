@@ -61,10 +61,12 @@ type Principal struct {
 	rule     *cluster.Rule       // likewise
 	user     *cluster.Credential // likewise
 	identity *identity
-	keyed    bool // admitted by a key, or by a token that one signed
-	trusted  bool // see Trusted
-	dev      bool // admitted by --dev
-	inside   bool // see Grant.Principal
+	keyed    bool   // admitted by a key, or by a token that one signed
+	trusted  bool   // see Trusted
+	dev      bool   // admitted by --dev
+	inside   bool   // see Grant.Principal
+	partner  bool   // see LoginPartner
+	alias    string // see Alias
 
 	known *atomic.Pointer[standing] // shared with its copies
 }

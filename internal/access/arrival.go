@@ -108,6 +108,7 @@ func (a Authority) enter(n *cluster.Namespace, p Principal, disguise error) (Pri
 		p.aclName = cluster.UserPrefix + p.subject // Kafka's tools write no other kind.
 	}
 	p.Namespace, p.Host, p.in, p.known = n.Name, a.From, n, new(atomic.Pointer[standing])
+	p.alias = a.aliasOf(n)
 	return p, nil
 }
 

@@ -129,6 +129,9 @@ func (a Authority) admitToken(t token, now time.Time, topicIn func(namespace str
 func (a Authority) admit(named *cluster.Namespace, name string, topicIn func(namespace string) string, proves func(key string) bool) (Principal, error) {
 	refusal := &Refusal{Err: ErrWrongKey}
 	for n := range a.candidates(named) {
+		if named == nil && n.Pair != nil && a.View.SideAt(n.Pair.Alias).ID != n.ID {
+			continue // Both sides of its pair are here and have the key, which selects the primary.
+		}
 		topic := topicIn(n.Name)
 		for _, scope := range slices.Compact([]string{"", topic}) {
 			rule := a.View.Rule(n.Name, scope, name)

@@ -10,6 +10,7 @@ type standing struct {
 	barred   refusal
 	rights   Right
 	roles    []*cluster.RoleAssignment
+	pair     *cluster.Pair
 	hasACLs  bool // of its own, or for everyone
 }
 
@@ -28,6 +29,11 @@ func (p *Principal) standing(view *cluster.View) *standing {
 	switch {
 	case n == nil || n.ID != p.in.ID:
 		now.barred = revoked
+	case p.partner:
+		now.rights = Listen
+		if n.Pair == nil || n.Pair.Secret != p.in.Pair.Secret {
+			now.barred = revoked
+		}
 	case p.trusted:
 		now.rights = anyRight
 	case p.identity != nil && p.identity.issuer == cluster.NamespaceIssuer && p.identity.subject != n.Access.Principal:
@@ -56,8 +62,11 @@ func (p *Principal) standing(view *cluster.View) *standing {
 		}
 	}
 	for range view.ACLsOf(p.Namespace, p.aclName) {
-		now.hasACLs = true
+		now.hasACLs = !p.partner
 		break
+	}
+	if n != nil {
+		now.pair = n.Pair
 	}
 	p.known.Store(now)
 	return now

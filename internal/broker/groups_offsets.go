@@ -40,8 +40,11 @@ func (s *Session) CommitOffsets(ctx context.Context, name string, c group.Commit
 		return err
 	}
 	c.Positions = s.checkPositions(offsets)
-	_, err = s.broker.groups.commit.call(ctx, s, id, c)
-	return err
+	if _, err = s.broker.groups.commit.call(ctx, s, id, c); err != nil {
+		return err
+	}
+	// A failover that has begun meanwhile may have copied the offsets already.
+	return forGroup(s.checkSide(access.UseGroup))
 }
 
 // endGroupTransaction gives a marker to a group, which need not exist. It may be repeated.
@@ -114,7 +117,7 @@ func (s *Session) GroupOffsets(ctx context.Context, name string, q group.Query) 
 			return nil, forGroup(err)
 		}
 		if err == nil {
-			o := GroupOffset{Topic: TopicRef{Name: t.Name, ID: t.ID}, Partition: p.Index}
+			o := GroupOffset{Topic: TopicRef{Name: t.Name, ID: t.PublicID()}, Partition: p.Index}
 			o.fill(position)
 			offsets = append(offsets, o)
 		}

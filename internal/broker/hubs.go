@@ -43,7 +43,7 @@ func (s *Session) Spelling(hub string) string {
 }
 
 func (s *Session) createsOnUse(topic string) bool {
-	return s.broker.dev && !s.broker.listedHubsOnly && s.May(access.CreateTopic, topic)
+	return s.broker.dev && !s.broker.listedHubsOnly && s.May(access.CreateTopic, topic) && s.CheckPrimary() == nil
 }
 
 // CreateHub creates a topic that keeps time and places keys as Event Hubs does.

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"caudal/internal/access"
@@ -80,7 +81,7 @@ func (d Door) admit(c access.Credential, tenants, operators bool) (*Session, *Op
 		if err != nil {
 			return nil, nil, err
 		}
-		return &Session{broker: b, principal: principal}, nil, nil
+		return &Session{broker: b, principal: principal, service: principal.Partner()}, nil, nil
 	}
 
 	before := b.cluster.View().Version()
@@ -130,6 +131,8 @@ func (d Door) principal(c access.Credential, claims *oidc.Claims) (access.Princi
 		return a.LoginToken(c.Token, now)
 	case c.User == access.ConnectionStringUser:
 		return a.Login(c.Password, now)
+	case strings.HasPrefix(c.User, access.PartnerUser):
+		return a.LoginPartner(strings.TrimPrefix(c.User, access.PartnerUser), c.Password)
 	case c.User == "" && d.Certified():
 		return a.LoginCertificate(now)
 	case c.User == "":

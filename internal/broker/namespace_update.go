@@ -40,7 +40,10 @@ func (s *Session) UpdateNamespace(ctx context.Context, change func(*cluster.Name
 func (s *Session) mayChange(former, n *cluster.Namespace) error {
 	for _, p := range namespaceParts {
 		switch {
-		case p.same(former, n), s.ByOperator():
+		case p.same(former, n):
+		case p.by == keyManager && former.Pair.Passive():
+			return former.Pair.Refusal()
+		case s.ByOperator():
 		case p.by == onlyOperator:
 			return s.Refuse(fmt.Errorf("%w: only the operator can change a namespace's %s", access.ErrClusterDenied, p.name))
 		case p.by == keyManager:

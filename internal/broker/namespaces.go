@@ -83,6 +83,9 @@ func checkCertificate(n *cluster.Namespace, savedChain, savedKey []byte) (chain,
 		return nil, nil, nil, err
 	}
 	hosts := append(slices.Clone(n.Hosts), n.LocalHost())
+	if n.Pair != nil {
+		hosts = append(hosts, n.Pair.Alias)
+	}
 	if !slices.ContainsFunc(hosts, func(host string) bool { return pair.Leaf.VerifyHostname(host) == nil }) {
 		return nil, nil, nil, fmt.Errorf("the certificate is for %q, and covers none of the namespace's hosts, %q", pair.Leaf.DNSNames, hosts)
 	}
@@ -135,8 +138,13 @@ func (s *Session) ownNamespace(op access.Operation) (*cluster.Namespace, *cluste
 }
 
 // ClusterID is the namespace's own id, since each is a whole cluster to a Kafka client.
-// That of the default namespace is the cluster's.
-func (s *Session) ClusterID() string { return s.Home().ID.String() }
+// That of the default namespace is the cluster's. A pair's alias has an id of its own.
+func (s *Session) ClusterID() string {
+	if s.Alias() != "" {
+		return s.Home().Pair.ClusterID().String()
+	}
+	return s.Home().ID.String()
+}
 
 // DescribeNamespace returns the session's namespace. Of its IP rules, a client
 // that may not change the namespace sees only those that cover its own address.

@@ -2,14 +2,19 @@ package broker
 
 import (
 	"context"
+	"errors"
 
 	"caudal/internal/access"
+	"caudal/internal/cluster"
 )
 
 // RevokedPublishers returns the names that a topic refuses, in lower case and in order.
 func (s *Session) RevokedPublishers(topic string) ([]string, error) {
 	s.refresh()
 	t, err := s.topic(access.AlterTopic, TopicRef{Name: topic})
+	if errors.Is(err, cluster.ErrPassive) { // It has the right, and only looks.
+		t, err = s.topic(access.DescribeTopic, TopicRef{Name: topic})
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,9 @@ func (s *Session) AssignRole(ctx context.Context, r cluster.RoleAssignment) (clu
 	if err == nil {
 		err = s.completeRole(&r)
 	}
+	if err == nil && r.Storage == "" { // Capture's destinations belong to each side of a pair.
+		err = s.authorizeChange(access.ManageRules, r.Topic)
+	}
 	if err != nil {
 		return r, err
 	}
@@ -128,6 +131,9 @@ func (s *Session) RemoveRole(ctx context.Context, id string) error {
 	i := slices.IndexFunc(roles, func(r cluster.RoleAssignment) bool { return strings.EqualFold(r.ID, id) })
 	if i < 0 {
 		return fmt.Errorf("%w: the role assignment %.64q", cluster.ErrMissing, id)
+	}
+	if err := s.CheckPrimary(); err != nil && roles[i].Storage == "" {
+		return err
 	}
 	err = s.changeAccess(ctx, func(a *cluster.Access) error {
 		a.Roles = slices.DeleteFunc(slices.Clone(a.Roles), func(r cluster.RoleAssignment) bool { return r == roles[i] })

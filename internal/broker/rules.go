@@ -74,5 +74,5 @@ func (s *Session) DeleteRule(ctx context.Context, topic, name string) error {
 }
 
 func (s *Session) ruleKey(topic, name string) (cluster.RuleKey, error) {
-	return cluster.RuleKey{Namespace: s.Namespace(), Topic: topic, Name: name}, s.authorize(access.ManageRules, topic)
+	return cluster.RuleKey{Namespace: s.Namespace(), Topic: topic, Name: name}, s.authorizeChange(access.ManageRules, topic)
 }

@@ -79,7 +79,7 @@ func (s *Session) check(op access.Operation, resource string) error {
 	if err := s.Refusal(op, resource); err != nil {
 		return &denial{err, s, resource}
 	}
-	return nil
+	return s.checkSide(op)
 }
 
 func (s *Session) authorize(op access.Operation, resource string) error {
@@ -119,8 +119,8 @@ func (s *Session) topicWith(op access.Operation, ref TopicRef, index int32) (*cl
 func (s *Session) knownTopic(op access.Operation, ref TopicRef) (*cluster.Topic, error) {
 	view := s.broker.cluster.View()
 	if ref.Name == "" && ref.ID != [16]byte{} {
-		t := view.TopicByID(ref.ID)
-		if t == nil || t.Namespace != s.Namespace() {
+		t := view.TopicKnownAs(s.Namespace(), ref.ID)
+		if t == nil {
 			return nil, cluster.ErrUnknownTopicID
 		}
 		if err := s.check(op, t.Name); err != nil {

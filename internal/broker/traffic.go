@@ -209,8 +209,5 @@ func (s *Session) named(ref TopicRef) *cluster.Topic {
 	if ref.Name != "" {
 		return view.Topic(s.Namespace(), ref.Name)
 	}
-	if t := view.TopicByID(ref.ID); t != nil && t.Namespace == s.Namespace() {
-		return t
-	}
-	return nil
+	return view.TopicKnownAs(s.Namespace(), ref.ID)
 }

@@ -103,3 +103,11 @@ func (i *Identity) Client() *tls.Config {
 	}
 	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: i.Name}
 }
+
+// AuthorityPEM is the local authority's certificate, or empty for a supplied identity.
+func (i *Identity) AuthorityPEM() string {
+	if i.authority == nil {
+		return ""
+	}
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: i.authority.Leaf.Raw}))
+}

@@ -55,7 +55,11 @@ func (c *client) enter(ctx context.Context) (access.ConnectionString, error) {
 	if err := c.callIn(ctx, "", http.MethodGet, "/rules/"+cluster.RootRule, nil, &root); err != nil {
 		return credential, err
 	}
-	return access.ParseConnectionString(root.Primary.ConnectionString)
+	credential, err := access.ParseConnectionString(root.Primary.ConnectionString)
+	if root.Primary.AliasConnectionString != "" { // The other side of its pair has the same key, and may be in this cluster.
+		credential.Host = (&cluster.Namespace{Name: c.namespace}).LocalHost()
+	}
+	return credential, err
 }
 
 // ownNamespace is that of the client's credential. The operator's has none, and stands for the default one.

@@ -51,6 +51,10 @@ func (rc *ruleCommands) showing(use, short, method, action string, body func() (
 			rows.add("Rights", strings.Join(rule.Rights, ", "))
 			rows.add("Primary", rule.Primary.ConnectionString)
 			rows.add("Secondary", rule.Secondary.ConnectionString)
+			if rule.Primary.AliasConnectionString != "" {
+				rows.add("Alias primary", rule.Primary.AliasConnectionString)
+				rows.add("Alias secondary", rule.Secondary.AliasConnectionString)
+			}
 			return rc.show(cmd.OutOrStdout(), rule, rows.String())
 		}),
 	}

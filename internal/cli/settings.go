@@ -26,7 +26,7 @@ import (
 const variablePrefix = "CAUDAL_"
 
 // clientSettings are the flags of the other commands that have variables.
-var clientSettings = []string{"json", "data-dir", "connection-string", "ca-file", "timeout", "namespace-name"}
+var clientSettings = []string{"json", "data-dir", "connection-string", "ca-file", "timeout", "namespace-name", "partner-connection-string"}
 
 // foreignVariable matches a NAME=value that is not meant for the server: the
 // test suites', and those that Kubernetes sets for a Service named caudal or

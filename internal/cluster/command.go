@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ type command struct {
 	// Newer makes a node of the first release keep the command for after its upgrade. It could
 	// decode one with a setting that it does not know, and would refuse what the others apply.
 	Newer bool `json:"newer,omitempty"`
+	// Copy marks a change that a pair's secondary makes to be like its primary.
+	Copy *copyMark `json:"copy,omitempty"`
 
 	Found         *found         `json:"found,omitempty"`
 	Admit         *admit         `json:"admit,omitempty"`
@@ -59,8 +62,9 @@ type command struct {
 
 	PutMirror    *putMirror    `json:"put_mirror,omitempty"`
 	DeleteMirror *deleteMirror `json:"delete_mirror,omitempty"`
-	FreezeTopics *freezeTopics `json:"freeze_topics,omitempty"`
 	AdoptTopic   *adoptTopic   `json:"adopt_topic,omitempty"`
+
+	SetPair *setPair `json:"set_pair,omitempty"`
 
 	CreateACLs       *createACLs       `json:"create_acls,omitempty"`
 	DeleteACLs       *deleteACLs       `json:"delete_acls,omitempty"`
@@ -95,7 +99,7 @@ func (c command) plan(v *View) (edit, error) {
 	if err != nil {
 		return edit{}, err
 	}
-	return e, v.checkLimits(e)
+	return e, cmp.Or(c.checkPair(v, e), v.checkLimits(e))
 }
 
 func (c command) encode() ([]byte, error) {

@@ -4,7 +4,7 @@ import "testing"
 
 func TestAMirrorsCommandsWaitForEveryNodesUpgrade(t *testing.T) {
 	for _, c := range []command{
-		{PutMirror: new(putMirror)}, {DeleteMirror: new(deleteMirror)}, {AdoptTopic: new(adoptTopic)}, {FreezeTopics: new(freezeTopics)},
+		{PutMirror: new(putMirror)}, {DeleteMirror: new(deleteMirror)}, {AdoptTopic: new(adoptTopic)}, {SetPair: new(setPair)},
 		{CreateTopic: &createTopic{NewTopic: NewTopic{Origin: new(Origin)}}},
 	} {
 		if c.proof() != mirrorsCall {

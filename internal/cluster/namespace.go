@@ -32,6 +32,8 @@ type Namespace struct {
 	Hosts  []string `json:"hosts,omitempty"`
 	Units  Units    `json:"units,omitzero"`
 	Access Access   `json:"access,omitzero"`
+	// Pair is nil unless the namespace is one side of a pair. Only SetPair changes it.
+	Pair *Pair `json:"pair,omitempty"`
 }
 
 // Namespace returns the namespace of that name, in whatever letter case, or nil.
@@ -110,7 +112,7 @@ func (c *Cluster) UpdateNamespace(ctx context.Context, name string, change func(
 			return nil, err
 		}
 		n.ID, n.Name, n.Created, n.Revision = former.ID, former.Name, former.Created, former.Revision+1
-		n.Generation, n.Hosts = former.Generation, plainHosts(n.Hosts)
+		n.Generation, n.Hosts, n.Pair = former.Generation, plainHosts(n.Hosts), former.Pair
 		switch _, err := c.change(ctx, command{UpdateNamespace: &updateNamespace{n}}, false); {
 		case err == nil:
 			return &n, nil

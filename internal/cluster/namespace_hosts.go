@@ -44,7 +44,10 @@ func (v *View) NamespaceAt(host string) *Namespace {
 	if name, local := strings.CutSuffix(host, localSuffix); local {
 		return v.namespaces.get(name)
 	}
-	return v.namespaces.get(v.hosts.get(host))
+	if owner := v.hosts.get(host); owner != "" {
+		return v.namespaces.get(owner)
+	}
+	return v.SideAt(host)
 }
 
 func (n *Namespace) checkHosts(v *View) error {
@@ -52,17 +55,27 @@ func (n *Namespace) checkHosts(v *View) error {
 		return fmt.Errorf("%w: a namespace can have %d hosts", ErrLimit, MaxHosts)
 	}
 	for _, host := range n.Hosts {
-		switch owner := v.hosts.get(host); {
-		case owner == n.Name:
-		case owner != "":
-			return fmt.Errorf("%w: the host %s belongs to the namespace %s", ErrExists, host, owner)
-		case len(host) > MaxHostName || !hostName.MatchString(host):
-			return fmt.Errorf("%w: a host is a DNS name in ASCII, with no scheme, port or wildcard, and no IP address, unlike %.100q", ErrInvalid, host)
-		case host != n.LocalHost() && strings.HasSuffix("."+host, localSuffix):
-			return fmt.Errorf("%w: of the names under localhost, the namespace has only %s", ErrInvalid, n.LocalHost())
-		case v.advertises(host):
-			return fmt.Errorf("%w: a node advertises %s to the clients of every namespace", ErrInvalid, host)
+		if side := v.SideAt(host); side != nil && v.hosts.get(host) != n.Name {
+			return fmt.Errorf("%w: the host %s is the alias of the namespace %s", ErrExists, host, side.Name)
 		}
+		if err := n.checkHost(v, host); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *Namespace) checkHost(v *View, host string) error {
+	switch owner := v.hosts.get(host); {
+	case owner == n.Name:
+	case owner != "":
+		return fmt.Errorf("%w: the host %s belongs to the namespace %s", ErrExists, host, owner)
+	case len(host) > MaxHostName || !hostName.MatchString(host):
+		return fmt.Errorf("%w: a host is a DNS name in ASCII, with no scheme, port or wildcard, and no IP address, unlike %.100q", ErrInvalid, host)
+	case host != n.LocalHost() && strings.HasSuffix("."+host, localSuffix):
+		return fmt.Errorf("%w: of the names under localhost, the namespace has only %s", ErrInvalid, n.LocalHost())
+	case v.advertises(host):
+		return fmt.Errorf("%w: a node advertises %s to the clients of every namespace", ErrInvalid, host)
 	}
 	return nil
 }
@@ -83,6 +96,9 @@ func (p *policy) putNamespace(n *Namespace) {
 	for _, host := range n.Hosts {
 		p.hosts.set(host, n.Name)
 	}
+	if n.Pair != nil {
+		p.aliases.set(aliasKey{n.Pair.Alias, n.Name}, n)
+	}
 	p.namespaces.set(n.Name, n)
 }
 
@@ -90,6 +106,9 @@ func (p *policy) releaseHosts(namespace string) {
 	if former := p.namespaces.get(namespace); former != nil {
 		for _, host := range former.Hosts {
 			p.hosts.remove(host)
+		}
+		if former.Pair != nil {
+			p.aliases.remove(aliasKey{former.Pair.Alias, namespace})
 		}
 	}
 }

@@ -10,7 +10,8 @@ import (
 // what they may do, and how fast.
 type policy struct {
 	namespaces   table[string, *Namespace]
-	hosts        table[string, string]       // to a namespace's name
+	hosts        table[string, string] // to a namespace's name
+	aliases      table[aliasKey, *Namespace]
 	certificates table[string, *Certificate] // by namespace
 	acls         table[aclKey, *aclSet]
 	credentials  table[CredentialKey, *Credential]
@@ -24,6 +25,7 @@ func newPolicy() policy {
 	return policy{
 		newTable[string, *Namespace](cmp.Less[string]),
 		newTable[string, string](cmp.Less[string]),
+		newTable[aliasKey, *Namespace](aliasKey.less),
 		newTable[string, *Certificate](cmp.Less[string]),
 		newTable[aclKey, *aclSet](aclKey.less),
 		newTable[CredentialKey, *Credential](CredentialKey.less),
@@ -36,7 +38,7 @@ func newPolicy() policy {
 
 func (p *policy) clonePolicy() policy {
 	return policy{
-		p.namespaces.clone(), p.hosts.clone(), p.certificates.clone(),
+		p.namespaces.clone(), p.hosts.clone(), p.aliases.clone(), p.certificates.clone(),
 		p.acls.clone(), p.credentials.clone(), p.ring.clone(), p.quotas.clone(), p.tunings.clone(), p.counts.clone(),
 	}
 }

@@ -28,7 +28,7 @@ func (c command) proof() call[struct{}, struct{}] {
 // A mirror's partitions get new commands and foreign markers too, but only after one of these.
 func (c command) isNewerThanSecondRelease() bool {
 	switch op := c.operation().(type) {
-	case *putMirror, *deleteMirror, *adoptTopic, *freezeTopics:
+	case *putMirror, *deleteMirror, *adoptTopic, *setPair:
 		return true
 	case *createTopic:
 		return op.Origin != nil

@@ -21,7 +21,7 @@ func TestSettingsReachTheConfig(t *testing.T) {
 	capture := CaptureConfig{Destination: "default", NameFormat: DefaultNameFormat, Encoding: Avro, IntervalSeconds: 300, SizeBytes: 314572800}
 	const week = 7 * 24 * 3600 * 1000
 	compaction := partition.Compaction{MaxLagMs: math.MaxInt64, TombstoneMs: 86400_000, DirtyRatio: 0.5}
-	if want := (TopicConfig{true, compaction, week, -1, 1 << 30, week, 1048588, 1, false, math.MaxInt64, 3600_000, false, false, false, false, capture, defaultConfig.Schema}); topic.Config != want {
+	if want := (TopicConfig{true, compaction, week, -1, 1 << 30, week, 1048588, 1, false, math.MaxInt64, 3600_000, false, false, false, false, false, false, capture, defaultConfig.Schema}); topic.Config != want {
 		t.Errorf("the defaults are %+v, want %+v", topic.Config, want)
 	}
 
@@ -38,7 +38,7 @@ func TestSettingsReachTheConfig(t *testing.T) {
 	if err := topic.reconfigure([]ConfigChange{{Name: "min.compaction.lag.ms", Value: "11"}}); !errors.Is(err, ErrInvalidConfig) {
 		t.Errorf("a least lag above the most gave %v", err)
 	}
-	if want := (TopicConfig{false, compaction, 1, 2, 3000000, 4, 5, 6, true, 7, 8, true, true, false, false, capture, defaultConfig.Schema}); err != nil || topic.Config != want {
+	if want := (TopicConfig{false, compaction, 1, 2, 3000000, 4, 5, 6, true, 7, 8, true, true, false, false, false, false, capture, defaultConfig.Schema}); err != nil || topic.Config != want {
 		t.Errorf("got %+v, %v; want %+v", topic.Config, err, want)
 	}
 }

@@ -36,7 +36,9 @@ type Topic struct {
 	PriorProducers int64 `json:"prior_producers,omitempty"`
 	// Origin is nil unless a mirror writes the topic.
 	Origin *Origin `json:"origin,omitempty"`
-	// Frozen topics take no events. See FreezeTopics.
+	// Shared is the PublicID of a topic that a pair has copied.
+	Shared ID `json:"shared,omitzero"`
+	// Frozen topics take no events, since their side of a pair has stopped its writes.
 	Frozen bool `json:"frozen,omitempty"`
 }
 

@@ -16,8 +16,9 @@ const DefaultNamespace = "default"
 type View struct {
 	header
 	policy
-	topics table[path, *Topic]
-	byID   table[ID, *Topic]
+	topics   table[path, *Topic]
+	byID     table[ID, *Topic]
+	byShared table[sharedKey, *Topic]
 	// lookalikes names each topic under its lookalikeOf.
 	lookalikes table[path, string]
 	rules      table[path, *Rule]
@@ -65,6 +66,7 @@ func newView() *View {
 		policy:     newPolicy(),
 		topics:     newTable[path, *Topic](path.less),
 		byID:       newTable[ID, *Topic](func(a, b ID) bool { return bytes.Compare(a[:], b[:]) < 0 }),
+		byShared:   newTable[sharedKey, *Topic](sharedKey.less),
 		lookalikes: newTable[path, string](path.less),
 		rules:      newTable[path, *Rule](path.less),
 		loads:      map[int32]load{},
@@ -118,7 +120,7 @@ func (v *View) founded() bool { return v.ClusterID != ID{} }
 // freeze returns a copy that later changes to v do not reach.
 func (v *View) freeze() *View {
 	frozen := *v
-	frozen.topics, frozen.byID = v.topics.clone(), v.byID.clone()
+	frozen.topics, frozen.byID, frozen.byShared = v.topics.clone(), v.byID.clone(), v.byShared.clone()
 	frozen.lookalikes, frozen.rules = v.lookalikes.clone(), v.rules.clone()
 	frozen.loads, frozen.policy = maps.Clone(v.loads), v.clonePolicy()
 	return &frozen
@@ -132,6 +134,9 @@ func (v *View) putTopic(t *Topic) {
 	v.tally(t, 1)
 	v.topics.set(t.path(), t)
 	v.byID.set(t.ID, t)
+	if t.Shared != (ID{}) {
+		v.byShared.set(sharedKey{t.Shared, t.Namespace}, t)
+	}
 	if lookalike, ok := lookalikeOf(t.path()); ok {
 		v.lookalikes.set(lookalike, t.Name)
 	}
@@ -141,6 +146,7 @@ func (v *View) removeTopic(t *Topic) {
 	v.tally(t, -1)
 	v.topics.remove(t.path())
 	v.byID.remove(t.ID)
+	v.byShared.remove(sharedKey{t.Shared, t.Namespace})
 	if lookalike, ok := lookalikeOf(t.path()); ok {
 		v.lookalikes.remove(lookalike)
 	}

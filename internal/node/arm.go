@@ -10,7 +10,7 @@ func (n *Node) openARM() error {
 		port, _ = n.findPort(HTTP, false) // Without either, no request arrives.
 	}
 	n.mount((&arm.Adapter{
-		Broker: n.broker, Gate: n.gate, Schemas: n.schemas, Endpoint: n.endpoint(),
+		Broker: n.broker, Gate: n.gate, Schemas: n.schemas, Pairs: n.pairs, Endpoint: n.endpoint(),
 		WebScheme: scheme, WebPort: port.AdvertisedPort, KeyRenewed: n.refreshInfo, Logger: n.config.Logger,
 	}).Routes())
 	return nil

@@ -20,6 +20,8 @@ func (n *Node) openMetrics() error {
 		recorder.Close()
 		return nil
 	})
-	n.mount(web.Routes{metrics.Pattern: metrics.New(metrics.Options{Gate: n.gate, Monitor: n.monitor, Budget: n.budget, Version: Version(), Logger: c.Logger})})
+	n.mount(web.Routes{metrics.Pattern: metrics.New(metrics.Options{
+		Gate: n.gate, Monitor: n.monitor, Pairs: n.pairs, Budget: n.budget, Version: Version(), Logger: c.Logger,
+	})})
 	return nil
 }

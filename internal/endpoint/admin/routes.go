@@ -16,6 +16,7 @@ const Prefix = "/api/v1"
 // request is an HTTP request that has logged in.
 type request struct {
 	*http.Request
+	answer *http.ResponseController
 	// It has one of these, as its route says.
 	session  *broker.Session
 	operator *broker.Operator
@@ -69,6 +70,7 @@ func (s *Server) newProbeMux() *http.ServeMux {
 
 func (s *Server) newMux() *http.ServeMux {
 	mux := s.newProbeMux()
+	mux.Handle("GET /primary", probePrimary(s.options.Broker, s.options.Ready))
 	for path, byMethod := range routes() {
 		mux.HandleFunc(Prefix+path, func(w http.ResponseWriter, r *http.Request) {
 			body, err := s.call(w, r, byMethod)
@@ -109,7 +111,7 @@ func (s *Server) call(w http.ResponseWriter, r *http.Request, byMethod methods) 
 		w.Header().Set("Allow", strings.Join(slices.Sorted(maps.Keys(byMethod)), ", "))
 		return nil, web.ErrMethod
 	}
-	in, gate := request{Request: r}, s.options.Gate
+	in, gate := request{Request: r, answer: http.NewResponseController(w)}, s.options.Gate
 	var err error
 	switch namespace := r.PathValue("namespace"); {
 	case route.operator:

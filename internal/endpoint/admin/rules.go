@@ -66,8 +66,9 @@ type Rule struct {
 
 // Key is one of a rule's two secrets.
 type Key struct {
-	Key              string `json:"key"`
-	ConnectionString string `json:"connection_string"`
+	Key                   string `json:"key"`
+	ConnectionString      string `json:"connection_string"`
+	AliasConnectionString string `json:"alias_connection_string,omitempty" doc:"The one that outlasts a failover, if the namespace is paired."`
 }
 
 var keySlots = map[string]cluster.KeySlot{"primary": cluster.PrimaryKey, "secondary": cluster.SecondaryKey}
@@ -82,7 +83,7 @@ func (s *Server) withKeys(rule *cluster.Rule, err error) (any, error) {
 	}
 	key := func(slot cluster.KeySlot) *Key {
 		credential := s.options.Broker.ConnectionString(s.options.Endpoint, rule, slot)
-		return &Key{credential.Key, credential.String()}
+		return &Key{credential.Key, credential.String(), s.options.Broker.AliasConnectionString(s.options.Endpoint, rule, slot)}
 	}
 	shown := newRule(rule)
 	shown.Primary, shown.Secondary = key(cluster.PrimaryKey), key(cluster.SecondaryKey)

@@ -30,6 +30,7 @@ var (
 	errForced     = errors.New("the server closed the connection")
 	errStopping   = fmt.Errorf("%w, as it is shutting down", errForced)
 	errIdle       = fmt.Errorf("%w, as it was idle", errForced)
+	errMoved      = fmt.Errorf("%w, as its alias has moved to the other side of a pair", errForced)
 	errStalled    = fmt.Errorf("%w, as it stalled", errForced)
 	errCrowdedOut = fmt.Errorf("%w, as it had no credential when the server reached its connection limit", errForced)
 	errSlowLogin  = fmt.Errorf("%w: the client showed no credential in time", access.ErrBadCredential)

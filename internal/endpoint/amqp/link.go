@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -93,6 +94,9 @@ func (l *link) fail(err error) {
 	}
 	if l.cancel != nil {
 		l.cancel(err)
+	}
+	if errors.Is(err, broker.ErrMoved) {
+		l.session.conn.close(errMoved)
 	}
 }
 

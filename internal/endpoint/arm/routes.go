@@ -20,6 +20,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/endpoint/admin"
 	"caudal/internal/endpoint/web"
+	"caudal/internal/service/pair"
 	"caudal/internal/service/schema"
 )
 
@@ -30,6 +31,7 @@ type Adapter struct {
 	Broker  *broker.Broker
 	Gate    *web.Gate
 	Schemas *schema.Service
+	Pairs   *pair.Service
 	// Endpoint is the node's connection string without a credential.
 	Endpoint access.ConnectionString
 	// WebScheme and WebPort complete a namespace's serviceBusEndpoint.
@@ -81,6 +83,10 @@ func (a *Adapter) Routes() web.Routes {
 	collection(namespace+"/eventhubs", "/{topic}", (*call).listHubs, (*call).getHub, (*call).putHub, (*call).deleteHub)
 	collection(hub+"/consumergroups", "/{group}", (*call).listGroups, (*call).getGroup, (*call).putGroup, (*call).deleteGroup)
 	collection(namespace+"/schemagroups", "/{group}", (*call).listSchemaGroups, (*call).getSchemaGroup, (*call).putSchemaGroup, (*call).deleteSchemaGroup)
+	add(http.MethodGet, namespace+"/disasterRecoveryConfigs", entered((*call).listAliases))
+	add(http.MethodGet, namespace+"/disasterRecoveryConfigs/{alias}", entered((*call).getAlias))
+	add(http.MethodPost, namespace+"/disasterRecoveryConfigs/{alias}/failover", operated((*call).failOver))
+	add(http.MethodPost, namespace+"/disasterRecoveryConfigs/{alias}/breakPairing", operated((*call).breakPairing))
 	for _, scope := range []string{namespace, hub} {
 		collection(scope+"/authorizationRules", "/{rule}", (*call).listRules, (*call).getRule, (*call).putRule, (*call).deleteRule)
 		add(http.MethodPost, scope+"/authorizationRules/{rule}/listKeys", entered((*call).listKeys))

@@ -33,11 +33,16 @@ func (c *call) shownKeys(rule *cluster.Rule, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]string{
+	keys := map[string]string{
 		"keyName": rule.Name, "primaryKey": rule.Keys[cluster.PrimaryKey], "secondaryKey": rule.Keys[cluster.SecondaryKey],
 		"primaryConnectionString":   c.Broker.ConnectionString(c.Endpoint, rule, cluster.PrimaryKey).String(),
 		"secondaryConnectionString": c.Broker.ConnectionString(c.Endpoint, rule, cluster.SecondaryKey).String(),
-	}, nil
+	}
+	if c.namespace.Pair != nil {
+		keys["aliasPrimaryConnectionString"] = c.Broker.AliasConnectionString(c.Endpoint, rule, cluster.PrimaryKey)
+		keys["aliasSecondaryConnectionString"] = c.Broker.AliasConnectionString(c.Endpoint, rule, cluster.SecondaryKey)
+	}
+	return keys, nil
 }
 
 func (c *call) listRules() (any, error) {

@@ -52,6 +52,7 @@ var adminErrors = []errorMapping{
 	{cluster.ErrInvalidConfig, kerr.InvalidConfig},
 	{cluster.ErrInvalidTuning, kerr.InvalidConfig},
 	{cluster.ErrLimit, kerr.PolicyViolation},
+	{cluster.ErrPassive, kerr.PolicyViolation},
 	{broker.ErrKeepsRecords, kerr.PolicyViolation},
 	{cluster.ErrNoController, kerr.NotController},
 	{cluster.ErrOutcomeUnknown, kerr.RequestTimedOut},

@@ -46,6 +46,22 @@ func (c *client) followHost() {
 	})
 }
 
+// followAlias hides from a client of a pair's alias what differs between the two sides: the nodes, and
+// their leader epochs, which a client would never let go back. Plain connections name it only at login.
+func (c *client) followAlias(alias string) {
+	if alias != "" {
+		c.listener.Host, c.listener.SingleEndpoint, c.listener.alias = alias, true, true
+	}
+}
+
+// showsEpoch is the leader epoch as the listener's clients see it.
+func (l *Listener) showsEpoch(epoch record.Epoch) int32 {
+	if l.alias {
+		return int32(record.NoEpoch)
+	}
+	return int32(epoch)
+}
+
 // addressOf returns where the listener's clients reach another node, if they can.
 func (l *Listener) addressOf(node cluster.Node) (at cluster.Endpoint, ok bool) {
 	if at, ok = node.Listeners[l.Name]; at.Host == l.standsFor {

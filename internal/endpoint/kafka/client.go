@@ -106,7 +106,7 @@ func (c *client) logEnd(cause error) {
 	c.cause.Do(func() {
 		level := slog.LevelInfo
 		_, network := errors.AsType[*net.OpError](cause)
-		if network || errors.Is(cause, io.EOF) || errors.Is(cause, context.Canceled) || errors.Is(cause, errIdle) {
+		if network || errors.Is(cause, io.EOF) || errors.Is(cause, context.Canceled) || errors.Is(cause, errIdle) || errors.Is(cause, broker.ErrMoved) {
 			level = slog.LevelDebug
 		}
 		c.server.logger.Log(context.Background(), level, "closing a Kafka connection",

@@ -36,7 +36,7 @@ func (c *client) describeModernGroup(ctx context.Context, name string, withOpera
 			MemberID: m.MemberID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID, ClientHost: m.ClientHost,
 			RackID: nullIfEmpty(m.Standing.Rack), MemberEpoch: m.Standing.Epoch,
 			SubscribedTopics: m.Standing.Topics, SubscribedTopicRegex: &m.Standing.Pattern,
-			Assignment: describeShares(m.Standing.Held), TargetAssignment: describeShares(m.Standing.Target),
+			Assignment: c.describeShares(m.Standing.Held), TargetAssignment: c.describeShares(m.Standing.Target),
 		}
 		if !m.Standing.Classic {
 			member.MemberType = 1
@@ -49,9 +49,9 @@ func (c *client) describeModernGroup(ctx context.Context, name string, withOpera
 	return g
 }
 
-func describeShares(shares []group.Share) (a kmsg.Assignment) {
+func (c *client) describeShares(shares []group.Share) (a kmsg.Assignment) {
 	for _, s := range shares {
-		a.TopicPartitions = append(a.TopicPartitions, kmsg.AssignmentTopicPartition{TopicID: s.TopicID, Topic: s.Topic, Partitions: s.Partitions})
+		a.TopicPartitions = append(a.TopicPartitions, kmsg.AssignmentTopicPartition{TopicID: c.session.PublicID(s.TopicID), Topic: s.Topic, Partitions: s.Partitions})
 	}
 	return a
 }

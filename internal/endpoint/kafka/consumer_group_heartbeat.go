@@ -29,7 +29,7 @@ func consumerGroupHeartbeat(ctx context.Context, c *client, req *kmsg.ConsumerGr
 		resp.Assignment = &kmsg.ConsumerGroupHeartbeatResponseAssignment{}
 		for _, share := range result.Assignment.Value {
 			resp.Assignment.Topics = append(resp.Assignment.Topics, kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{
-				TopicID: share.TopicID, Partitions: share.Partitions,
+				TopicID: c.session.PublicID(share.TopicID), Partitions: share.Partitions,
 			})
 		}
 	}
@@ -59,7 +59,7 @@ func (c *client) beatRequest(req *kmsg.ConsumerGroupHeartbeatRequest) group.Beat
 	r.Topics.Value, r.Topics.Given = req.SubscribedTopicNames, req.SubscribedTopicNames != nil
 	r.Owned.Given = req.Topics != nil
 	for _, t := range req.Topics {
-		r.Owned.Value = append(r.Owned.Value, group.Share{TopicID: t.TopicID, Partitions: t.Partitions})
+		r.Owned.Value = append(r.Owned.Value, group.Share{TopicID: c.session.OwnID(t.TopicID), Partitions: t.Partitions})
 	}
 	return r
 }

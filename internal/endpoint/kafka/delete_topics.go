@@ -42,7 +42,7 @@ func deleteTopics(ctx context.Context, c *client, req *kmsg.DeleteTopicsRequest)
 		if err != nil {
 			return kmsg.DeleteTopicsResponseTopic{Topic: t.Topic, TopicID: t.TopicID, ErrorCode: errorCode(err), ErrorMessage: errorMessage(err)}
 		}
-		return kmsg.DeleteTopicsResponseTopic{Topic: &deleted.Name, TopicID: deleted.ID}
+		return kmsg.DeleteTopicsResponseTopic{Topic: &deleted.Name, TopicID: deleted.PublicID()}
 	})
 	return resp
 }

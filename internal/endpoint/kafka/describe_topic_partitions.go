@@ -87,7 +87,7 @@ func undescribedTopic(name string, code int16) kmsg.DescribeTopicPartitionsRespo
 
 func (c *client) topicPage(t *cluster.Topic, first, end int, reachable brokers) kmsg.DescribeTopicPartitionsResponseTopic {
 	topic := kmsg.DescribeTopicPartitionsResponseTopic{
-		Topic: &t.Name, TopicID: t.ID, AuthorizedOperations: c.session.Operations(cluster.TopicResource, t.Name),
+		Topic: &t.Name, TopicID: t.PublicID(), AuthorizedOperations: c.session.Operations(cluster.TopicResource, t.Name),
 	}
 	for _, p := range c.partitionsOf(t, reachable)[first:end] {
 		topic.Partitions = append(topic.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{

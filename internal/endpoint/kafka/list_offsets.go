@@ -79,7 +79,7 @@ func listOffsets(ctx context.Context, c *client, req *kmsg.ListOffsetsRequest) k
 		if req.IsolationLevel == readCommitted {
 			at = stablePosition(&q)
 		}
-		answer.ErrorCode, answer.Offset, answer.Timestamp, answer.LeaderEpoch = errorCode(q.Err), int64(at.Offset), at.Timestamp, int32(at.Epoch)
+		answer.ErrorCode, answer.Offset, answer.Timestamp, answer.LeaderEpoch = errorCode(q.Err), int64(at.Offset), at.Timestamp, c.listener.showsEpoch(at.Epoch)
 	}
 	return resp
 }

@@ -93,7 +93,7 @@ func (c *client) findForMetadata(ctx context.Context, req *kmsg.MetadataRequest,
 
 func (c *client) topicMetadata(req *kmsg.MetadataRequest, t *cluster.Topic, reachable brokers) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
-	topic.Topic, topic.TopicID = &t.Name, t.ID
+	topic.Topic, topic.TopicID = &t.Name, t.PublicID()
 	if req.IncludeTopicAuthorizedOperations {
 		topic.AuthorizedOperations = c.session.Operations(cluster.TopicResource, t.Name)
 	}
@@ -111,7 +111,7 @@ func (c *client) partitionsOf(t *cluster.Topic, reachable brokers) []kmsg.Metada
 	partitions := make([]kmsg.MetadataResponseTopicPartition, len(states))
 	for i, state := range states {
 		p := &partitions[i]
-		p.Partition, p.Leader, p.LeaderEpoch = int32(i), c.listener.shows(state.Node), int32(state.Epoch)
+		p.Partition, p.Leader, p.LeaderEpoch = int32(i), c.listener.shows(state.Node), c.listener.showsEpoch(state.Epoch)
 		p.Replicas, p.ISR, p.OfflineReplicas = state.Replicas, state.InSync, state.Offline
 		if c.listener.SingleEndpoint {
 			p.Replicas, p.ISR, p.OfflineReplicas = onlyVirtualBroker, onlyVirtualBroker, nil

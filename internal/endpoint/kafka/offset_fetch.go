@@ -25,7 +25,7 @@ func offsetFetch(ctx context.Context, c *client, req *kmsg.OffsetFetchRequest) k
 		answer := kmsg.OffsetFetchResponseGroup{Group: g.Group}
 		offsets, err := c.fetchOffsets(ctx, g, req.RequireStable)
 		if answer.ErrorCode = errorCode(err); err == nil {
-			answer.Topics = offsetsByTopic(offsets)
+			answer.Topics = c.offsetsByTopic(offsets)
 		}
 		resp.Groups = append(resp.Groups, answer)
 	}
@@ -52,7 +52,7 @@ func (c *client) fetchOneGroup(ctx context.Context, req *kmsg.OffsetFetchRequest
 			offsets[i].Err = err
 		}
 	}
-	for _, t := range offsetsByTopic(offsets) {
+	for _, t := range c.offsetsByTopic(offsets) {
 		topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
 			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
@@ -83,14 +83,14 @@ func (c *client) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGrou
 	return offsets, c.session.FetchOffsets(ctx, g.Group, q, offsets)
 }
 
-func offsetsByTopic(offsets []broker.GroupOffset) (topics []kmsg.OffsetFetchResponseGroupTopic) {
+func (c *client) offsetsByTopic(offsets []broker.GroupOffset) (topics []kmsg.OffsetFetchResponseGroupTopic) {
 	for i, o := range offsets {
 		if i == 0 || o.Topic != offsets[i-1].Topic {
 			topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: o.Topic.Name, TopicID: o.Topic.ID})
 		}
 		topic := &topics[len(topics)-1]
 		topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
-			Partition: o.Partition, Offset: int64(o.Offset), LeaderEpoch: int32(o.LeaderEpoch),
+			Partition: o.Partition, Offset: int64(o.Offset), LeaderEpoch: c.listener.showsEpoch(o.LeaderEpoch),
 			Metadata: &offsets[i].Metadata, ErrorCode: errorCode(o.Err),
 		})
 	}

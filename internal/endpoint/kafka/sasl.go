@@ -92,7 +92,7 @@ func (c *client) loggedIn(session *broker.Session, err error) error {
 			return c.door().Refuse(err)
 		}
 	} else {
-		if !c.listener.SingleEndpoint {
+		if c.followAlias(session.Alias()); !c.listener.SingleEndpoint {
 			session.StayHere()
 		}
 		c.session = session
@@ -182,7 +182,7 @@ func loginPlain(door broker.Door, token string) (*broker.Session, error) {
 		return nil, door.Refuse(fmt.Errorf("%w: a PLAIN token has three fields", access.ErrBadCredential))
 	}
 	actAs, user, password := fields[0], fields[1], fields[2]
-	if user != access.ConnectionStringUser || actAs != "" && actAs != user {
+	if user != access.ConnectionStringUser && !strings.HasPrefix(user, access.PartnerUser) || actAs != "" && actAs != user {
 		// The usual cause is a shell that expanded the name to nothing.
 		return nil, door.Refuse(fmt.Errorf("%w: the user name must be the literal text %s, with a connection string as the password; users log in with SCRAM",
 			access.ErrBadCredential, access.ConnectionStringUser))

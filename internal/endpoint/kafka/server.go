@@ -45,6 +45,8 @@ type Listener struct {
 
 	// standsFor is the nodes' own host, where Host is a namespace's in its place.
 	standsFor string
+	// alias says that Host is a pair's.
+	alias bool
 }
 
 // Server serves any number of listeners until Shutdown.

@@ -38,6 +38,7 @@ func (c *client) writeReplies() {
 				c.stopReading()
 			}
 			call.observe()
+			c.endIfMoved(call)
 		}
 		if handler || len(c.out) >= coalesceBytes {
 			c.flush()
@@ -46,6 +47,19 @@ func (c *client) writeReplies() {
 		if handler {
 			c.handled <- struct{}{}
 		}
+	}
+}
+
+// endIfMoved sends a client of a pair's alias back to DNS. It gets its answers first, since
+// clients take a connection that ends right after the login for a fault in their settings.
+func (c *client) endIfMoved(call *call) {
+	if !c.listener.alias || call.key == kmsg.SASLAuthenticate {
+		return
+	}
+	if err := c.session.Moved(); err != nil {
+		c.flush()
+		c.logEnd(err)
+		c.stopReading()
 	}
 }
 

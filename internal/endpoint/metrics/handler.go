@@ -23,6 +23,7 @@ import (
 	"caudal/internal/endpoint/web"
 	"caudal/internal/memory"
 	"caudal/internal/service/monitor"
+	"caudal/internal/service/pair"
 )
 
 // Pattern is the route that a Handler serves.
@@ -38,6 +39,7 @@ const (
 type Options struct {
 	Gate    *web.Gate
 	Monitor *monitor.Service
+	Pairs   *pair.Service
 	Budget  *memory.Budget
 	Version string
 	Logger  *slog.Logger
@@ -113,6 +115,7 @@ func (h *Handler) gather(r *http.Request, lease *memory.Lease) (*page, error) {
 	default:
 		return nil, fmt.Errorf("%w: the scope must be node or cluster, not %.40q", cluster.ErrInvalid, reach)
 	}
+	h.addPairs(r.Context(), p, scope)
 	// A small page does not queue for memory: a node that has none left is one to look at.
 	return p, lease.Grow(r.Context(), max(p.size()-smallPage, 0))
 }

@@ -9,6 +9,7 @@ import (
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
+	"caudal/internal/endpoint/web"
 	"caudal/internal/event"
 	"caudal/internal/quota"
 	"caudal/internal/replica"
@@ -62,6 +63,7 @@ func (h *Handler) fail(w http.ResponseWriter, r *http.Request, err error) {
 		// Otherwise the connection is closed, and the client may never see the answer.
 		_, _ = io.CopyN(io.Discard, r.Body, maxDiscarded)
 	}
+	web.EndIfPassive(w.Header(), err)
 	switch body.Code {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "SharedAccessSignature")

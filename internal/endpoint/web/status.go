@@ -45,6 +45,7 @@ var failures = []struct {
 	{http.StatusMethodNotAllowed, "method_not_allowed", []error{ErrMethod}},
 	{http.StatusConflict, "exists", []error{cluster.ErrExists, cluster.ErrTopicExists}},
 	{http.StatusConflict, "conflict", []error{cluster.ErrConflict, group.ErrNotEmpty}},
+	{http.StatusConflict, "not_primary", []error{cluster.ErrPassive}},
 	{http.StatusConflict, "limit_reached", []error{cluster.ErrLimit, group.ErrTooMany}},
 	{http.StatusConflict, "unsafe", []error{cluster.ErrNodeNeeded, cluster.ErrUnsafe}},
 	{http.StatusRequestEntityTooLarge, "too_large", []error{ErrTooLarge, event.ErrTooLarge, broker.ErrBatchTooLarge, ledger.ErrTooLarge}},
@@ -65,6 +66,7 @@ func Classify(header http.Header, err error) (status int, code string) {
 		header.Set("WWW-Authenticate", "SharedAccessSignature")
 		header.Add("WWW-Authenticate", "Bearer") // Basic would make browsers prompt.
 	}
+	EndIfPassive(header, err)
 	for _, failure := range failures {
 		for _, known := range failure.errs {
 			if errors.Is(err, known) {
@@ -73,4 +75,11 @@ func Classify(header http.Header, err error) (status int, code string) {
 		}
 	}
 	return http.StatusInternalServerError, "internal"
+}
+
+// EndIfPassive closes the connection after an error from the wrong side of a pair, so that the client looks the alias up again.
+func EndIfPassive(header http.Header, err error) {
+	if errors.Is(err, broker.ErrMoved) || errors.Is(err, cluster.ErrPassive) {
+		header.Set("Connection", "close")
+	}
 }

@@ -15,12 +15,20 @@ import (
 
 const syncCall = "mirror.sync"
 
-// Freeze prepares a namespace for being drained as a source. Once it returns, no event can be added to its
-// present topics, not even one that was on its way. Transactions can still end, and it counts the open ones
-// once for each of their partitions. It may be repeated, and lasts until Thaw or until a mirror adopts the topic.
-func (s *Service) Freeze(ctx context.Context, session *broker.Session) (open int, err error) {
-	if err := s.setFrozen(ctx, session, true); err != nil {
+// Settle prepares a namespace whose topics are frozen for being drained as a source. Once it returns, no event can be
+// added to them, not even one that was on its way. Transactions can still end, and it counts the open ones
+// once for each of their partitions. It waits for every node that is up, since any may come to lead.
+func (s *Service) Settle(ctx context.Context, session *broker.Session) (open int, err error) {
+	if err := s.authorize(ctx, session, changeRight); err != nil {
 		return 0, err
+	}
+	for _, n := range s.cluster.Live() {
+		if n.ID == s.cluster.Self() {
+			continue
+		}
+		if _, err := transport.Call[struct{}, struct{}](ctx, s.cluster.Network(), n.ID, syncCall, struct{}{}); err != nil {
+			return 0, fmt.Errorf("node %d: %w", n.ID, err)
+		}
 	}
 	topics := slices.Collect(s.cluster.View().Topics(session.Namespace()))
 	counts, err := atLeaders(ctx, topics, s.settle, struct{}{})
@@ -28,30 +36,6 @@ func (s *Service) Freeze(ctx context.Context, session *broker.Session) (open int
 		open += n
 	}
 	return open, err
-}
-
-// Thaw undoes Freeze.
-func (s *Service) Thaw(ctx context.Context, session *broker.Session) error {
-	return s.setFrozen(ctx, session, false)
-}
-
-// setFrozen waits for every node that is up, since any may come to lead.
-func (s *Service) setFrozen(ctx context.Context, session *broker.Session, frozen bool) error {
-	if err := s.authorize(ctx, session, changeRight); err != nil {
-		return err
-	}
-	if err := s.cluster.FreezeTopics(ctx, session.Home(), frozen); err != nil {
-		return err
-	}
-	for _, n := range s.cluster.Live() {
-		if n.ID == s.cluster.Self() {
-			continue
-		}
-		if _, err := transport.Call[struct{}, struct{}](ctx, s.cluster.Network(), n.ID, syncCall, struct{}{}); err != nil {
-			return fmt.Errorf("node %d: %w", n.ID, err)
-		}
-	}
-	return nil
 }
 
 func (s *Service) syncHere(ctx context.Context, _ int32, _ struct{}) (struct{}, error) {

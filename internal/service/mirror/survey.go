@@ -189,7 +189,7 @@ func (w *worker) followTopic(ctx context.Context, theirs *kmsg.MetadataResponseT
 	case w.owns(t):
 	case t.Origin != nil:
 		return nil, errors.New("another mirror has a topic of this name")
-	case t.ID == origin.Topic:
+	case t.ID == origin.Topic && m.Owner == "": // The sides of a pair show the same ids.
 		return nil, errors.New("the source's topic is this very topic")
 	case !m.Adopt:
 		return nil, errors.New("a topic of this name exists here; delete it, or let the mirror adopt it")

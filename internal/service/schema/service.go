@@ -7,6 +7,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -96,7 +97,8 @@ func (r Registry) change(ctx context.Context, op access.Operation, what string, 
 	if made != nil {
 		r.session.Audit(what, made.details...)
 	}
-	return err
+	// A failover that has begun meanwhile may have copied the registry already.
+	return cmp.Or(err, r.session.CheckPrimary())
 }
 
 func (r Registry) limits() cluster.Limits {

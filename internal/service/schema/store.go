@@ -204,7 +204,7 @@ func (e *edit) commit() (c ledger.Commit, err error) {
 	const mostListed = 100
 	h := e.newHead
 	h.Format = formatVersion
-	if len(e.remove) > mostListed {
+	if len(e.remove) > mostListed || e.removesSchema() {
 		h.Removals, h.Removed, h.RemovedAfter = h.Removals+2, nil, e.revision
 	} else if len(e.remove) > 0 {
 		h.Removals, h.Removed, h.RemovedAfter = h.Removals+1, e.remove, e.revision
