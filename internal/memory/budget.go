@@ -73,13 +73,13 @@ func (l *Lease) Grow(ctx context.Context, n int) error {
 	return ctx.Err()
 }
 
-// GrowIfSpare adds n bytes only if half of the budget stays free. It is for
+// GrowIfSpare adds n bytes only if a quarter of the budget stays free. It is for
 // memory that speeds the holder up but that it can do without.
 func (l *Lease) GrowIfSpare(n int) bool {
 	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.used+int64(n) <= b.limit/2 && b.grant(l, int64(n))
+	return b.used+int64(n) <= b.limit/4*3 && b.grant(l, int64(n))
 }
 
 // Shrink gives back all but keep bytes. It never blocks.

@@ -42,10 +42,10 @@ func TestGrowWaitsOnceTheBudgetIsOverdrawn(t *testing.T) {
 	})
 }
 
-func TestGrowIfSpareLeavesHalf(t *testing.T) {
+func TestGrowIfSpareLeavesAQuarter(t *testing.T) {
 	lease := NewBudget(100).Lease()
-	if lease.GrowIfSpare(51) || !lease.GrowIfSpare(50) || lease.GrowIfSpare(1) {
-		t.Fatal("spare memory must end at half of the budget")
+	if lease.GrowIfSpare(76) || !lease.GrowIfSpare(75) || lease.GrowIfSpare(1) {
+		t.Fatal("spare memory must end at three quarters of the budget")
 	}
 }
 

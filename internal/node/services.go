@@ -31,7 +31,7 @@ type services struct {
 // openServices opens each service after those that it uses.
 func (n *Node) openServices() error {
 	n.gate = &web.Gate{Broker: n.broker, Hosts: n.ownHosts()}
-	n.budget, n.routes = memory.NewBudget(n.config.Memory/2), web.Routes{}
+	n.budget, n.routes = memory.NewBudget(n.config.Memory/3), web.Routes{}
 	for _, open := range []func() error{
 		n.openSchemas, n.openCapture,
 		n.openConnect, n.openMirrors, n.openPairs,

@@ -51,11 +51,12 @@ func TestAllocationsPerRequest(t *testing.T) {
 		{"a produce through the journal", 13, s.produce(0, 100)},
 		{"a produce past the journal", 25, s.produce(1, 130<<10)},
 	} {
-		got := -1
-		for attempt := 0; attempt < attempts && got != c.want; attempt++ {
+		got := math.MaxInt
+		for attempt := 0; attempt < attempts && got > c.want; attempt++ {
 			got = s.perRequest(t, c.request)
 		}
-		if got != c.want {
+		// Another version of Go may save one or two. More than that is a pin to tighten, or a count that failed.
+		if got > c.want || got < c.want-2 {
 			t.Errorf("%s allocates %d times, not %d. If that is meant, change the number here.", c.name, got, c.want)
 		}
 	}
