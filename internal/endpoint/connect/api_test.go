@@ -24,7 +24,7 @@ func onOneNode(t *testing.T) {
 		"routes": servesConnectsRoutes, "settings": refusesBadSettings, "limits": keepsToItsLimits,
 		"secrets": func(c client) { hidesSecrets(c, nodes) }, "creator": actsAsItsCreator, "changer": actsAsItsChanger, "identity": actsAsTheNamespace,
 		"files": needsACredentialForFiles, "tenants": keepsNamespacesApart, "ids": keepsItsTransactionalID, "destinations": keepsSecretsWithTheirDestination,
-		"grown": boundsABatchByItsDecodedSize, "slow": stopsAmidSlowRecords,
+		"grown": boundsABatchByItsDecodedSize, "slow": stopsAmidSlowRecords, "pair": waitsOnAPairsPassiveSide,
 		"committed": readsCommittedEvents, "stops": stopsAtABadRecord, "letters": writesDeadLetters, "retries": retriesAndGivesUp, "gap": stopsAtAGap,
 		"batches": gathersBatches, "positions": resumesFromItsPosition, "refused": buriesWhatATopicRefuses, "converters": converts, "avro": registersAvro,
 	}

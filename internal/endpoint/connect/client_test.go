@@ -211,7 +211,7 @@ func show(r *kgo.Record, headers ...string) string {
 
 func (c client) equal(got, want any) {
 	c.t.Helper()
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		c.t.Fatalf("got  %.1000v\nwant %.1000v", got, want)
+	if got, want := fmt.Sprint(got), fmt.Sprint(want); got != want {
+		c.t.Fatalf("got  %.1000s\nwant %.1000s", got, want)
 	}
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
+	"caudal/internal/cluster"
 	"caudal/internal/service/connect/plugin"
 )
 
@@ -67,6 +69,11 @@ func buriesWhatATopicRefuses(c client) {
 	c.await("strict/status", "FAILED", `a record for the topic \"orders\" cannot be handled (KAFKA_PRODUCE)`, "needs a key")
 	c.want(200, "GET strict/offsets", "", `{"offsets":[]}`)
 
+	c.source("picky", `"transform.key":"value.id"`, func(ctx context.Context, _ int, _ plugin.Env, out plugin.Output) error {
+		return fmt.Errorf("line 7: %w", out.Emit(ctx, event("orders", nil, 1)))
+	})
+	c.await("picky/status", "FAILED", "line 7: a record for the topic")
+
 	c.source("in", settings+`,"errors.tolerance":"all","errors.deadletterqueue.topic.name":"dead"`, func(ctx context.Context, node int, env plugin.Env, out plugin.Output) error {
 		_ = out.Reject(ctx, plugin.Record{Topic: "orders", Value: plugin.Data{Bytes: []byte("torn")}}, errors.New("cut short"))
 		return records(ctx, node, env, out)
@@ -79,6 +86,34 @@ func buriesWhatATopicRefuses(c client) {
 	c.equal(letters, map[string]bool{
 		"torn|orders|TASK_POLL": true, "2|orders|KAFKA_PRODUCE": true, `"` + large + `"|orders|KAFKA_PRODUCE`: true, "5|no name|KAFKA_PRODUCE": true,
 	})
+}
+
+func waitsOnAPairsPassiveSide(c client) {
+	become := func(role cluster.PairRole) {
+		cl := c.node.Cluster()
+		must(cl.SetPair(c.t.Context(), cl.View().Namespace(c.namespace), &cluster.Pair{Alias: "shop.test", Role: role}))
+	}
+	var running atomic.Bool
+	k := c.tank("out", `"topics.regex":"t.*"`)
+	become(cluster.Primary)
+	c.source("in", "", func(ctx context.Context, _ int, _ plugin.Env, out plugin.Output) error {
+		running.Store(true)
+		defer running.Store(false)
+		n := nextOf(out)
+		if err := errors.Join(out.Emit(ctx, event(fmt.Sprint("t", n), nil, n)), out.Commit(ctx, counted(n+1))); err != nil {
+			return err
+		}
+		<-ctx.Done()
+		return nil
+	})
+	c.await("out/offsets", `"kafka_offset":2`)
+	become(cluster.Deposed)
+	for _, name := range []string{"in", "out"} {
+		c.await(name+"/tasks/0/status", "RUNNING", "only the primary")
+	}
+	c.equal(running.Load(), false)
+	become(cluster.Primary)
+	c.awaitTank(k, "[0 1]")
 }
 
 func converts(c client) {

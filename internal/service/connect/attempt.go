@@ -86,6 +86,9 @@ func (r *run) admit() (*attempt, error) {
 
 func (a *attempt) authorize() error {
 	err := a.session.Authorize(a.definition.rightToRun(), "")
+	if err == nil {
+		err = a.session.CheckPrimary()
+	}
 	if err == nil && a.class.kind == api.Sink {
 		err = a.session.Authorize(access.UseGroup, a.group())
 	}

@@ -119,7 +119,7 @@ func isPassing(err error) bool {
 // isOwnTrouble reports what is the cluster's doing. That is retried whatever the connector's settings say.
 func isOwnTrouble(err error) bool {
 	return broker.Momentary(err) || slices.ContainsFunc([]error{
-		errLapsed, errClaimLost, storage.ErrDiskFull, storage.ErrFailed, cluster.ErrUnknownTopicID,
+		errLapsed, errClaimLost, storage.ErrDiskFull, storage.ErrFailed, cluster.ErrUnknownTopicID, cluster.ErrPassive,
 		txn.ErrFenced, txn.ErrWrongProducer, txn.ErrInvalidState, txn.ErrNotFound,
 		partition.ErrStaleProducerEpoch, partition.ErrTransactionEnded, partition.ErrUnknownProducer, partition.ErrOutOfOrderSequence,
 	}, func(known error) bool { return errors.Is(err, known) })
@@ -206,7 +206,8 @@ func (d *definition) rightToRun() access.Operation {
 	return access.ManageConnectors
 }
 
+// isRevoked includes a pair's side that has ceased to be the primary, where even an idle source would keep its input from the other side.
 func (r *run) isRevoked() bool {
 	session := r.admitted.Load()
-	return session != nil && !session.May(r.definition.rightToRun(), "")
+	return session != nil && (!session.May(r.definition.rightToRun(), "") || session.CheckPrimary() != nil)
 }

@@ -35,7 +35,11 @@ func (a *attempt) runSource() (err error) {
 		return err
 	}
 	defer time.AfterFunc(soundAfter, a.recovered).Stop()
-	if err = source.Run(a.stopping, t); t.err != nil || err != nil {
+	err = source.Run(a.stopping, t)
+	// The source may have added where the record is from. What a topic has refused can be an earlier one.
+	if r, rejected := errors.AsType[rejection](err); rejected && r.stage != produceStage {
+		return err
+	} else if t.err != nil || err != nil {
 		return cmp.Or(t.err, err)
 	}
 	a.recovered()

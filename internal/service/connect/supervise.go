@@ -108,7 +108,7 @@ func (s *Service) review(c *catalog) {
 		case !c.isDue(now), now.Node != s.cluster.Self(), now.Restart, c.definitions[task.ref].Generation != r.definition.Generation:
 			r.stop()
 		case r.isRevoked():
-			// The next run fails with the reason, once it is sure of it.
+			// The next run gives the reason, once it is sure of it.
 			r.kill()
 		}
 	}

@@ -96,6 +96,8 @@ func (s Scope) locate(path string) (folder, real string, err error) {
 	switch folder = s.grantOf(filepath.Dir(real)); {
 	case folder != "":
 		return folder, real, nil
+	case s.grantOf(real) != "":
+		return "", "", fmt.Errorf("file %q is %w: it is a folder", path, ErrRefused)
 	case real != path:
 		return "", "", fmt.Errorf("file %q is %w: a link leads out of the folders of --allow-folder", path, ErrRefused)
 	}

@@ -139,7 +139,7 @@ func TestFilesStayInsideWhatIsAllowed(t *testing.T) {
 		"outside/secret": "--allow-folder shop=" + at("outside"), "outside/absent/x": "--allow-folder", "shared/../outside/secret": "--allow-folder", "shared-too/c": "--allow-folder",
 		"shared/out/secret": "a link leads out", "shared/out/new": "a link leads out", "shared/to-secret": "a link leads out", "shared/dangling": "not a regular file",
 		"shared/data/key": "data folder", "shared/data/new": "data folder", "shared/to-key": "data folder", "shared/to-data/key": "data folder",
-		"shared/bank/ledger": "--allow-folder", "shared/to-ledger": "a link leads out", "shared/deep": "not a regular file", "shared": "--allow-folder",
+		"shared/bank/ledger": "--allow-folder", "shared/to-ledger": "a link leads out", "shared/deep": "not a regular file", "shared": "it is a folder",
 	} {
 		_, err := open("shop", path)
 		require.ErrorIs(t, err, ErrRefused, path)

@@ -13,7 +13,7 @@ type Source interface {
 	Run(ctx context.Context, out Output) error
 }
 
-// Output is a source's transaction. An error from it ends the run, and Run returns it as it is.
+// Output is a source's transaction. An error from it ends the run, and Run returns it, wrapped in where the record is from if that helps.
 type Output interface {
 	// Positions are those last committed, or set by a user while the connector was stopped. A source checks their form.
 	Positions() []Position

@@ -72,11 +72,19 @@ func (s *source) emit(ctx context.Context, e event) error {
 	if key != nil {
 		r.Key = plugin.Data{Value: key, Schema: t.keySchema}
 	}
-	if err := s.out.Emit(ctx, r); err != nil || e.op != "d" || key == nil || !s.tombstones {
-		return err
+	err := s.out.Emit(ctx, r)
+	if err == nil && e.op == "d" && key != nil && s.tombstones {
+		r.Value = plugin.Data{}
+		err = s.out.Emit(ctx, r)
 	}
-	r.Value = plugin.Data{}
-	return s.out.Emit(ctx, r)
+	return e.blame(err)
+}
+
+func (e event) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("a row of %s.%s at %s: %w", e.table.schema, e.table.name, e.origin.lsn, err)
 }
 
 // reject hands over the change with its values in the database's own text.
@@ -97,8 +105,7 @@ func (s *source) reject(ctx context.Context, e event, reason error) error {
 	if err != nil {
 		return err
 	}
-	reason = fmt.Errorf("a row of %s.%s at %s: %w", e.table.schema, e.table.name, e.origin.lsn, reason)
-	return s.out.Reject(ctx, plugin.Record{Topic: e.table.topic, Value: plugin.Data{Bytes: text}}, reason)
+	return s.out.Reject(ctx, plugin.Record{Topic: e.table.topic, Value: plugin.Data{Bytes: text}}, e.blame(reason))
 }
 
 // keyOf is nil for a table without a key, and for no row.
