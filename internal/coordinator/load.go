@@ -62,7 +62,8 @@ func (s *Shard[M]) load(ctx context.Context) error {
 		s.report("cannot load a coordinator's state", err)
 		return err
 	}
-	t.machine.Start(time.Now())
+	t.stepped = time.Now()
+	t.machine.Start(t.stepped)
 	liveBytes := 0
 	for r := range t.machine.Live() {
 		liveBytes += r.size()

@@ -58,6 +58,12 @@ type Machine interface {
 	Live() iter.Seq[Record]
 }
 
+// WallTimer is a Machine whose time-outs count from stored times, and so follow the wall clock.
+type WallTimer interface {
+	// SetBack comes before the first step after that clock has been set back.
+	SetBack(now time.Time)
+}
+
 // Step is the input and output of one operation.
 type Step struct {
 	Now     time.Time

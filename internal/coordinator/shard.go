@@ -44,6 +44,7 @@ type tenure[M Machine] struct {
 
 	timer    *time.Timer
 	deadline time.Time // what timer is set for
+	stepped  time.Time // when the last step began
 
 	life context.Context // its cause says why the machine was thrown away
 	end  context.CancelCauseFunc
@@ -99,6 +100,12 @@ func (t *tenure[M]) proveLeadership(ctx context.Context) error {
 
 func (s *Shard[M]) step(t *tenure[M], operation func(M, *Step)) {
 	step := Step{Now: time.Now()}
+	if wasSetBack(t.stepped, step.Now) {
+		if timer, ok := any(t.machine).(WallTimer); ok {
+			timer.SetBack(step.Now)
+		}
+	}
+	t.stepped = step.Now
 	operation(t.machine, &step)
 	for _, effect := range step.Effects {
 		step.Replies = append(step.Replies, func() { s.tasks.Go(func() { s.perform(t, effect) }) })
@@ -113,6 +120,11 @@ func (s *Shard[M]) step(t *tenure[M], operation func(M, *Step)) {
 		s.tasks.Go(func() { s.drain(t) })
 	}
 	s.setTimer(t)
+}
+
+// wasSetBack compares the wall clock with the monotonic one.
+func wasSetBack(before, now time.Time) bool {
+	return now.Sub(before)-now.Round(0).Sub(before.Round(0)) > time.Second
 }
 
 func (s *Shard[M]) perform(t *tenure[M], effect Effect) {

@@ -28,6 +28,28 @@ func (m *machine) setAlarm(t *transaction) {
 	}
 }
 
+// SetBack keeps a clock's correction from holding an abandoned transaction open, and its readers up, for as long again.
+func (m *machine) SetBack(now time.Time) {
+	for _, t := range m.transactions {
+		m.bringForward(t, now)
+	}
+}
+
+// bringForward lets nothing count from a time that has not come.
+func (m *machine) bringForward(t *transaction, now time.Time) {
+	atMost := func(at *time.Time, latest time.Time) {
+		if latest = latest.Round(0); at.After(latest) {
+			*at = latest
+		}
+	}
+	atMost(&t.started, now)
+	atMost(&t.updated, now)
+	for i := range t.waiters {
+		atMost(&t.waiters[i].until, now.Add(endingPatience))
+	}
+	m.setAlarm(t)
+}
+
 // Deadline is the earliest alarm.
 func (m *machine) Deadline() time.Time {
 	if first, ok := m.alarms.Min(); ok {

@@ -122,12 +122,7 @@ func (m *machine) Start(now time.Time) {
 			t.include(m.replayed[addition{t.id, number}])
 		}
 		// The last leader's clock may have been ahead of this one.
-		for _, at := range []*time.Time{&t.started, &t.updated} {
-			if at.After(now) {
-				*at = now
-			}
-		}
-		m.setAlarm(t)
+		m.bringForward(t, now)
 	}
 	m.replayed = nil
 }
