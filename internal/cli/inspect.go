@@ -58,7 +58,7 @@ type inspectedBatch struct {
 type inspector struct {
 	*globals
 	out              *bufio.Writer
-	topic            string
+	namespace, topic string
 	partition        int32
 	batches, records bool
 }
@@ -76,6 +76,7 @@ func newInspectCommand(g *globals) *cobra.Command {
 			return in.run(append(args, g.dataDir)[0])
 		},
 	}
+	addParsed(cmd.Flags(), &in.namespace, parseNamespace, "namespace-name", "", "only the namespace of this `name`")
 	cmd.Flags().StringVar(&in.topic, "topic", "", "only this `topic`")
 	cmd.Flags().Int32Var(&in.partition, "partition", anyPartition, "only this `partition`")
 	cmd.Flags().BoolVar(&in.batches, "batches", false, "print each batch's header as a line of JSON")
@@ -124,7 +125,7 @@ func (in *inspector) run(dir string) error {
 
 func (in *inspector) inspectTopic(store *storage.Store, topic *cluster.Topic) (found []inspectedPartition, damage error) {
 	internal := topic.Namespace == ""
-	if in.topic != "" && (in.topic != topic.Name || internal) {
+	if in.topic != "" && (in.topic != topic.Name || internal) || in.namespace != "" && in.namespace != topic.Namespace {
 		return nil, nil
 	}
 	for index, placement := range topic.Partitions {
