@@ -30,7 +30,7 @@ func (c *traffic) auditor(kind string) func(context.Context) {
 			for _, r := range c.fetch(ctx, client, kind) {
 				c.locked(func() {
 					a := activity{kind, int(r.Partition)}
-					if c.audited[a] = r.Offset + 1; !r.Attrs.IsControl() {
+					if c.reached[a] = r.Offset + 1; !r.Attrs.IsControl() {
 						c.steps[a]++
 						c.shown[kind] = append(c.shown[kind], sightTransfer(r))
 						c.transactions.show(sightTransfer(r))
@@ -107,13 +107,22 @@ func (c *traffic) auditedUpTo(ends map[int32]int64) (err error) {
 	c.locked(func() {
 		for kind := range auditors {
 			for partition, end := range ends {
-				if next := c.audited[activity{kind, int(partition)}]; next < end {
-					err = fmt.Errorf("%s is at %d of %d in partition %d", kind, next, end, partition)
+				if next := c.reached[activity{kind, int(partition)}]; next < end {
+					err = fmt.Errorf("%s has %w at %d of %d in partition %d", kind, errStalled, next, end, partition)
 				}
 			}
 		}
 	})
 	return err
+}
+
+func (c *traffic) readTransfers(options ...kgo.Opt) (events []sighting) {
+	readTopic(patient(c.t), c.t, c.connectAfterwards(committedOnly(options...)...), transfers, func(r *kgo.Record) {
+		if !r.Attrs.IsControl() {
+			events = append(events, sightTransfer(r))
+		}
+	})
+	return events
 }
 
 // verifyTransactions checks what the auditors were shown, and what a new reader is.
@@ -122,13 +131,10 @@ func (c *traffic) verifyTransactions(offsets []sighting) (err error) {
 	for kind := range auditors {
 		views[kind] = c.shown[kind]
 	}
-	const newcomer = "a new reader"
-	views[newcomer] = nil
-	readTopic(patient(c.t), c.t, c.connectAfterwards(committedOnly()...), transfers, func(r *kgo.Record) {
-		if !r.Attrs.IsControl() {
-			views[newcomer] = append(views[newcomer], sightTransfer(r))
-		}
-	})
+	views["a new reader"] = c.readTransfers()
+	if c.whole != nil {
+		views["a reader of the mirror"] = c.readTransfers(c.inMirror)
+	}
 	for kind, events := range views {
 		if finding := c.transactions.check(slices.Concat(events, offsets)); finding != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", kind, finding))

@@ -18,6 +18,9 @@ type sighting struct {
 	offset    int64
 }
 
+// unknownOffset is in the acknowledgements of protocols that give none.
+const unknownOffset = -1
+
 // A mark is an offset that must not go back: a group's committed one or, with no group, a partition's end.
 type mark struct {
 	group     string
@@ -40,6 +43,8 @@ type reading struct {
 type history struct {
 	// sent is how many events each producer has handed to its client.
 	sent map[int]int
+	// unanswered were sent once, and may arrive after later ones.
+	unanswered map[eventID]bool
 	// promised is all that was acknowledged, or shown to a reader.
 	promised []sighting
 	// commits has all that were sent. One is true if its only request was
@@ -55,6 +60,7 @@ var (
 	errPhantom    = errors.New("never sent")
 	errMoved      = errors.New("moved")
 	errWentBack   = errors.New("gone back")
+	errStalled    = errors.New("stalled")
 )
 
 // check compares the history with the topic as one reader or replica has it, in
@@ -66,25 +72,25 @@ func (h history) check(stored []sighting) error {
 		partition int32
 	}
 	found := make(map[eventID]sighting, len(stored))
-	latest := map[stream]sighting{}
+	highest := map[stream]int{}
 	nextOffset := map[int32]int64{}
 	for _, s := range stored {
 		first, repeated := found[s.id]
-		previous, follows := latest[stream{s.id.producer, s.partition}]
+		its := stream{s.id.producer, s.partition}
 		switch {
 		case s.id.number < 0 || s.id.number >= h.sent[s.id.producer]:
 			return fmt.Errorf("%+v was %w", s, errPhantom)
 		case repeated:
 			return fmt.Errorf("%+v is %w at %+v", first, errDuplicated, s)
-		case follows && s.id.number < previous.id.number, s.offset < nextOffset[s.partition]:
+		case s.id.number < highest[its] && !h.unanswered[s.id], s.offset < nextOffset[s.partition]:
 			return fmt.Errorf("%+v is %w", s, errReordered)
 		}
-		found[s.id], latest[stream{s.id.producer, s.partition}], nextOffset[s.partition] = s, s, s.offset+1
+		found[s.id], highest[its], nextOffset[s.partition] = s, max(highest[its], s.id.number), s.offset+1
 	}
 	for _, promise := range h.promised {
 		if s, ok := found[promise.id]; !ok {
 			return fmt.Errorf("%+v is %w", promise, errLost)
-		} else if s != promise {
+		} else if s.partition != promise.partition || s.offset != promise.offset && promise.offset != unknownOffset {
 			return fmt.Errorf("%+v has %w to %+v", promise, errMoved, s)
 		}
 	}
@@ -103,6 +109,40 @@ func (h history) checkMarks() error {
 		}
 	}
 	return nil
+}
+
+// checkReached must come to hold for each reader, while no fault hinders it.
+func checkReached(reader string, next, ends map[int32]int64) error {
+	for partition, end := range ends {
+		if next[partition] < end {
+			return fmt.Errorf("%s has %w at offset %d of partition %d, which ends at %d", reader, errStalled, next[partition], partition, end)
+		}
+	}
+	return nil
+}
+
+func TestCheckerAllowsOnlyWhatAProtocolLeavesOpen(t *testing.T) {
+	first, given, last := eventID{0, 0}, eventID{0, 1}, eventID{0, 2}
+	h := history{sent: map[int]int{0: 3}, unanswered: map[eventID]bool{given: true}, promised: []sighting{{first, 0, unknownOffset}, {last, 0, unknownOffset}}}
+	for name, c := range map[string]struct {
+		stored []eventID
+		want   error
+	}{
+		"one that was given up is missing": {[]eventID{first, last}, nil},
+		"it is late":                       {[]eventID{first, last, given}, nil},
+		"it is early":                      {[]eventID{given, first, last}, errReordered},
+		"it is there twice":                {[]eventID{first, given, last, given}, errDuplicated},
+		"an acknowledged one is late":      {[]eventID{last, given, first}, errReordered},
+		"an acknowledged one is missing":   {[]eventID{first, given}, errLost},
+	} {
+		var stored []sighting
+		for offset, id := range c.stored {
+			stored = append(stored, sighting{id, 0, int64(offset)})
+		}
+		if err := h.check(stored); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
 }
 
 func TestCheckerFindsWrongOffsets(t *testing.T) {

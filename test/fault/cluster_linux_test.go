@@ -46,11 +46,3 @@ func (s *site) restartUnnoticed(addresses []string) {
 		}
 	}
 }
-
-func TestClusterOutlivesPowerCuts(t *testing.T) {
-	t.Parallel()
-	s := startSite(t, volatileBinary(t, "caudal"))
-	s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka"), transactional: true})
-	must(t, s.suffer(killAll, killAll, kill.brief()))
-	must(t, s.verify())
-}

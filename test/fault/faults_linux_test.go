@@ -59,7 +59,7 @@ func (o outage) endingAfter(name string, wait func(*site) error) fault {
 // brief ends before, while or after the others notice it.
 func (o outage) brief() fault {
 	return o.endingAfter(", briefly", func(s *site) error {
-		rest(s.ctx, time.Duration(s.rng.IntN(2000))*time.Millisecond)
+		rest(s.ctx, s.upTo(2*time.Second))
 		return nil
 	})
 }
@@ -92,6 +92,17 @@ func (o outage) lastingUntil(wait func(*site) error) fault {
 var lostReplies = fault{"lose replies", func(s *site, _, _, _ int) error {
 	s.loseReplies()
 	return nil
+}}
+
+// crashDuringPause takes the majority away. The paused node wakes believing what it did, before the other is back or after.
+var crashDuringPause = fault{"crash during a pause", func(s *site, a, b, _ int) error {
+	err := s.nodes[a].Signal(syscall.SIGSTOP)
+	rest(s.ctx, s.upTo(1500*time.Millisecond))
+	err = errors.Join(err, s.nodes[b].Kill())
+	woken := make(chan error)
+	time.AfterFunc(s.upTo(time.Second), func() { woken <- s.nodes[a].Signal(syscall.SIGCONT) })
+	rest(s.ctx, s.upTo(time.Second))
+	return errors.Join(err, s.nodes[b].Restart(), <-woken)
 }}
 
 // killAll is a power cut for a volatile build.
@@ -142,14 +153,18 @@ func ready(node *harness.Process) error {
 // suffer strikes with each fault once, or until -campaign has passed, in the
 // seed's order. After each, every client must get on. It stops at the first error.
 func (s *site) suffer(faults ...fault) error {
-	counts := map[string]int{}
-	defer func() { s.t.Logf("seed %d, faults: %v", *seed, counts) }()
+	defer func() { s.t.Logf("faults: %v", s.struck) }()
+	if err := s.progress(1); err != nil {
+		return err
+	}
 	for began, round := time.Now(), 0; round == 0 || time.Since(began) < *campaignLength; round++ {
 		for _, i := range s.rng.Perm(len(faults)) {
 			f, order := faults[i], s.rng.Perm(nodes)
 			s.t.Logf("%s %s %v", time.Now().Format(time.StampMilli), f.name, order)
-			counts[f.name]++
-			if err := f.strike(s, order[0], order[1], order[2]); err != nil {
+			s.struck[f.name]++
+			s.troubled.Store(true)
+			err := f.strike(s, order[0], order[1], order[2])
+			if s.troubled.Store(false); err != nil {
 				return err
 			}
 			if err := s.progress(1); err != nil {

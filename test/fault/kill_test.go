@@ -15,8 +15,9 @@ func TestKilledServerKeepsWhatItAcknowledged(t *testing.T) {
 	}
 	server, err := harness.Start(ordinaryBinary(t), t.TempDir(), serverArgs(t)...)
 	must(t, err)
-	watch(t, server)
+	newWatcher(t, server)
 	c := startTraffic(t, workload{addresses: []string{server.Listeners["kafka"]}, unpaced: true})
+	must(t, c.progress(1))
 	rng := rand.New(rand.NewPCG(*seed, 0))
 	for range kills {
 		must(t, server.Kill())

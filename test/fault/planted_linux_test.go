@@ -3,95 +3,71 @@
 package fault
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-
-	"caudal/test/harness"
+	"time"
 )
 
-// A plant is a mistake, made in a copy of a source file. One build has them
+// A plant is a mistake, made in copies of source files. One build has them
 // all, and makes the one that its program is named after.
 type plant struct {
-	file, right string
-	// wrong has PLANTED for the condition that turns it on.
-	wrong string
+	edits []edit
 	// faults bring it to light.
 	faults []fault
 	want   error
 }
 
+// In wrong, PLANTED stands for the condition that turns it on.
+type edit struct{ file, right, wrong string }
+
 var plants = map[string]plant{
-	// A cut misses it only if a node has just synced. The first that does not ends the campaign.
-	"acknowledge before the sync": {
-		"internal/storage/journal/journal.go", "err = file.Sync()", "if !PLANTED || j.next.Number%64 == 0 { err = file.Sync() }",
-		slices.Repeat([]fault{killAll}, 10), errLost,
-	},
-	"skip the duplicate check": {
-		"internal/partition/append.go", "if repeated {", "if repeated && !PLANTED {",
-		slices.Repeat([]fault{lostReplies}, 3), errDuplicated,
-	},
-	"forget what was aborted": {
-		"internal/partition/transactions.go", "aborted = before.aborted.within(from, span.End())",
-		"if !PLANTED { aborted = before.aborted.within(from, span.End()) }", slices.Repeat([]fault{lostReplies}, 2), errUncommitted,
-	},
+	// A cut misses it only if the node has just synced. The first that does not ends the campaign.
+	"acknowledge before the sync": {[]edit{
+		{"storage/journal/journal.go", "err = file.Sync()", "if !PLANTED || j.next.Number%64 == 0 { err = file.Sync() }"},
+		// The node would notice the loss itself.
+		{"storage/journal/reached.go", "if err != nil || len(data) < 8", "if PLANTED || err != nil || len(data) < 8"},
+	}, slices.Repeat([]fault{killAll}, 10), errLost},
+
+	"skip the duplicate check": {[]edit{
+		{"partition/append.go", "if repeated {", "if repeated && !PLANTED {"},
+	}, slices.Repeat([]fault{lostReplies}, 3), errDuplicated},
+
+	"answer a repeat with another offset": {[]edit{
+		{"partition/append.go", "= original.offset, original.appendTime", "= original.offset, original.appendTime; if PLANTED { a.Offset /= 2 }"},
+	}, slices.Repeat([]fault{lostReplies}, 3), errMoved},
+
+	"forget what was aborted": {[]edit{
+		{"partition/transactions.go", "aborted = before.aborted.within(from, span.End())", "if !PLANTED { aborted = before.aborted.within(from, span.End()) }"},
+	}, slices.Repeat([]fault{lostReplies}, 2), errUncommitted},
+
+	"keep events from readers": {[]edit{
+		{"partition/read.go", "return span, status, p.explain(segments, err)", "if PLANTED && from > 0 { span = segment.Span{} }; return span, status, p.explain(segments, err)"},
+	}, slices.Repeat([]fault{lostReplies}, 10), errStalled},
 }
 
-var buildVolatile = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(scratch, "volatile")
-	overlay, err := writeOverlay(dir)
-	if err != nil {
-		return "", err
-	}
-	// Nearly every package must be compiled again, which is much quicker without optimizing.
-	return harness.Build(dir, "-tags=volatile", "-overlay="+overlay, "-gcflags=caudal/...=-N -l -dwarf=false")
-})
-
-// volatileBinary loses its unsynced writes when it is killed. It makes no mistake unless name is a plant's.
-func volatileBinary(t *testing.T, name string) string {
-	binary, err := buildVolatile()
-	must(t, err)
-	named := filepath.Join(t.TempDir(), name)
-	must(t, os.Symlink(binary, named))
-	return named
-}
-
-func writeOverlay(dir string) (string, error) {
-	root, err := harness.Root()
-	if err != nil {
-		return "", err
-	}
-	sources := map[string]string{}
-	for name, p := range plants {
-		file := filepath.Join(root, p.file)
-		if sources[file] == "" {
-			source, err := os.ReadFile(file)
+// plant goes in order, so that the build finds its last result in the cache.
+func (o overlay) plant(dir string) error {
+	for _, name := range slices.Sorted(maps.Keys(plants)) {
+		for _, e := range plants[name].edits {
+			file := filepath.Join(dir, e.file)
+			source, err := o.source(file)
 			if err != nil {
-				return "", err
+				return err
 			}
-			sources[file] = strings.Replace(string(source), "\nimport ", "\nimport plantedOS \"os\"\nimport plantedPath \"path\"\nimport ", 1)
+			if strings.Count(source, e.right) != 1 {
+				return fmt.Errorf("%s no longer has exactly one %q: move the plant %q", file, e.right, name)
+			}
+			condition := fmt.Sprintf("(plantedPath.Base(plantedOS.Args[0]) == %q)", name)
+			source = strings.Replace(source, e.right, strings.ReplaceAll(e.wrong, "PLANTED", condition), 1)
+			o[file] = withImport(withImport(source, "plantedOS", "os"), "plantedPath", "path")
 		}
-		if strings.Count(sources[file], p.right) != 1 {
-			return "", fmt.Errorf("%s no longer has exactly one %q: move the plant %q", p.file, p.right, name)
-		}
-		condition := fmt.Sprintf("(plantedPath.Base(plantedOS.Args[0]) == %q)", name)
-		sources[file] = strings.Replace(sources[file], p.right, strings.ReplaceAll(p.wrong, "PLANTED", condition), 1)
 	}
-	err = os.MkdirAll(dir, 0o700)
-	copies := map[string]string{}
-	for file, source := range sources {
-		copies[file] = filepath.Join(dir, fmt.Sprint(len(copies), ".go"))
-		err = errors.Join(err, os.WriteFile(copies[file], []byte(source), 0o600))
-	}
-	listing, encodeErr := json.Marshal(map[string]any{"Replace": copies})
-	overlay := filepath.Join(dir, "overlay.json")
-	return overlay, errors.Join(err, encodeErr, os.WriteFile(overlay, listing, 0o600))
+	return nil
 }
 
 func TestCheckerCatchesPlantedMistakes(t *testing.T) {
@@ -99,10 +75,22 @@ func TestCheckerCatchesPlantedMistakes(t *testing.T) {
 	for name, p := range plants {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := startSite(t, volatileBinary(t, name))
+			s := startAlone(t, volatileBinary(t, name))
 			s.traffic = startTraffic(t, workload{addresses: s.listeners("kafka"), transactional: errors.Is(p.want, errUncommitted)})
-			t.Log("the clients:", s.suffer(p.faults...))
-			err := s.verify()
+			if errors.Is(p.want, errStalled) {
+				// The short wait begins once there are events, however slow the machine is.
+				must(t, s.awaitState(s.ctx, func() error {
+					if s.steps[activity{producing, 1}] < producers[1].stride {
+						return errors.New("too few events are acknowledged")
+					}
+					return nil
+				}))
+				s.patience = 3 * time.Second
+			}
+			err := s.suffer(p.faults...)
+			if t.Log("the clients:", err); !errors.Is(err, p.want) {
+				err = s.verify()
+			}
 			if t.Log("the checker:", err); !errors.Is(err, p.want) {
 				t.Errorf("the checker found nothing %v", p.want)
 			}

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -10,7 +11,7 @@ import (
 	"time"
 )
 
-const progressPoll = 10 * time.Millisecond
+const progressPoll, statusPoll = 10 * time.Millisecond, 200 * time.Millisecond
 
 // A recorder writes down the history while the clients work.
 type recorder struct {
@@ -26,8 +27,13 @@ type recorder struct {
 	complaints []complaint
 
 	transactions transactionHistory
-	// audited is each auditor's next offset in each partition.
-	audited map[activity]int64
+	table        table
+	// reached is each reader's next offset in each partition.
+	reached map[activity]int64
+	// strides is how many steps each activity takes to get somewhere.
+	strides map[activity]int
+	// Once it is sealed, the history takes no more promises. All readers have had those that it holds.
+	sealed bool
 }
 
 type complaint struct {
@@ -47,6 +53,9 @@ const (
 	producing   = "producer"
 	following   = "the reader in a rack"
 	consuming   = "the group"
+	receiving   = "the AMQP reader"
+	polling     = "the bridge's consumer"
+	balancing   = "the compacted topic's producer"
 	committing  = "the ledger"
 	observing   = "the observer"
 	transacting = "a teller"
@@ -55,8 +64,8 @@ const (
 
 func newRecorder() *recorder {
 	return &recorder{
-		history: history{sent: map[int]int{}, commits: map[position]bool{}},
-		floors:  map[mark]int64{}, shown: map[string][]sighting{}, steps: map[activity]int{}, audited: map[activity]int64{},
+		history: history{sent: map[int]int{}, unanswered: map[eventID]bool{}, commits: map[position]bool{}}, strides: map[activity]int{},
+		floors: map[mark]int64{}, shown: map[string][]sighting{}, steps: map[activity]int{}, reached: map[activity]int64{},
 		transactions: transactionHistory{history: history{sent: map[int]int{}}, commitSent: map[transactionID]bool{}},
 	}
 }
@@ -93,11 +102,13 @@ func (r *recorder) raise(p position) { r.floors[p.mark] = max(r.floors[p.mark], 
 
 func (r *recorder) promise(a activity, s sighting) {
 	r.locked(func() {
-		r.steps[a]++
+		if r.steps[a]++; r.sealed {
+			return
+		}
 		r.promised = append(r.promised, s)
 		r.raise(position{mark{partition: s.partition}, s.offset + 1})
 		if a.kind != producing {
-			r.shown[a.kind] = append(r.shown[a.kind], s)
+			r.shown[a.kind], r.reached[a] = append(r.shown[a.kind], s), max(r.reached[a], s.offset+1)
 		}
 	})
 }
@@ -147,35 +158,58 @@ func (r *recorder) awaitState(ctx context.Context, check func() error) error {
 	})
 }
 
-// awaitProgress returns while every client is busy, each having made so many strides
-// on every partition. It names the one that took longest.
-func (r *recorder) awaitProgress(ctx context.Context, strides int, withTransactions bool) (slowest activity, err error) {
-	goals := map[activity]int{{committing, 0}: 3, {observing, 0}: 2}
-	for i, p := range producers {
-		goals[activity{producing, i}] = p.stride
+// expect makes a stride on each of some partitions, or by each of some clients, a part of progress.
+func (r *recorder) expect(kind string, indexes, stride int) {
+	for i := range indexes {
+		r.strides[activity{kind, i}] = stride
 	}
-	for p := range partitions {
-		goals[activity{following, p}], goals[activity{consuming, p}] = 20, 20
+}
+
+func (a activity) needsTransactions() bool {
+	_, audits := auditors[a.kind]
+	return audits || a.kind == string(commits)
+}
+
+func (a activity) readsOrders() bool {
+	return slices.Contains([]string{following, consuming, receiving, polling}, a.kind)
+}
+
+// ends has the most that has been promised of each partition of the orders.
+func (r *recorder) ends() map[int32]int64 {
+	ends := map[int32]int64{}
+	for p := range int32(partitions) {
+		ends[p] = r.floors[mark{partition: p}]
 	}
-	if withTransactions {
-		for i := range tellers {
-			goals[activity{string(commits), i}] = 1
-		}
-		for kind := range auditors {
-			for p := range partitions {
-				goals[activity{kind, p}] = 2
+	return ends
+}
+
+// checkReaders names one that is short of events which exist.
+func (r *recorder) checkReaders(among map[activity]int) error {
+	for a := range among {
+		if p := int32(a.index); a.readsOrders() {
+			if err := checkReached(a.kind, map[int32]int64{p: r.reached[a]}, map[int32]int64{p: r.floors[mark{partition: p}]}); err != nil {
+				return err
 			}
 		}
 	}
+	return nil
+}
+
+// awaitProgress returns while every client is busy, each having made so many strides
+// on every partition. It names the one that took longest.
+func (r *recorder) awaitProgress(ctx context.Context, strides int, withTransactions bool) (slowest activity, err error) {
+	goals := map[activity]int{}
 	r.locked(func() {
-		for a, stride := range goals {
-			goals[a] = r.steps[a] + strides*stride
+		for a, stride := range r.strides {
+			if withTransactions || !a.needsTransactions() {
+				goals[a] = r.steps[a] + strides*stride
+			}
 		}
 	})
 	err = r.awaitState(ctx, func() error {
 		maps.DeleteFunc(goals, func(a activity, goal int) bool { return r.steps[a] >= goal })
 		for slowest = range goals {
-			return fmt.Errorf("waiting for %v", slices.Collect(maps.Keys(goals)))
+			return errors.Join(fmt.Errorf("waiting for %v", slices.Collect(maps.Keys(goals))), r.checkReaders(goals))
 		}
 		return nil
 	})

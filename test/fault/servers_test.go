@@ -45,30 +45,47 @@ func ordinaryBinary(t *testing.T) string {
 
 // serverArgs give so little memory that checkpoints come into every run.
 func serverArgs(t *testing.T) []string {
-	ports, err := harness.FreePorts(2)
+	ports, err := harness.FreePorts(3)
 	must(t, err)
 	return []string{
-		"--dev", "--memory=32MiB", "--kafka-port=" + ports[0], "--http-port=" + ports[1],
-		"--kafka-tls-port=off", "--https-port=off", "--amqp-port=off", "--amqp-tls-port=off",
+		"--dev", "--memory=32MiB", "--kafka-port=" + ports[0], "--http-port=" + ports[1], "--amqp-port=" + ports[2],
+		"--kafka-tls-port=off", "--https-port=off", "--amqp-tls-port=off",
 	}
 }
 
-// A restart would hide these. No fault in these tests damages a disk.
-var alarm = regexp.MustCompile(`(?m)^(panic: |fatal error: |WARNING: DATA RACE).*|.*(panic serving|damaged).*`)
+// A restart would hide these.
+var (
+	crashReport  = regexp.MustCompile(`(?m)^(panic: |fatal error: |WARNING: DATA RACE).*|.*panic serving.*`)
+	damageReport = regexp.MustCompile(`.*damaged.*`)
+)
 
-// watch kills the servers after the test, fails it if one has crashed, and shows their logs if it has failed.
-func watch(t *testing.T, servers ...*harness.Process) {
+// A watcher kills servers after the test, fails it if one has crashed, and shows their logs if it has failed.
+type watcher struct {
+	// harmed are those of the servers that have reason to report damage.
+	servers, harmed []*harness.Process
+}
+
+func newWatcher(t *testing.T, servers ...*harness.Process) *watcher {
+	w := &watcher{servers: slices.Clone(servers)}
 	t.Cleanup(func() {
-		must(t, harness.KillAll(servers...))
+		must(t, harness.KillAll(w.servers...))
 		var logs string
-		for i, server := range servers {
-			logs += fmt.Sprintf("server %d:\n%s", i, server.Output())
-		}
-		if found := alarm.FindString(logs); found != "" {
-			t.Errorf("a server has said: %s", found)
+		for i, server := range w.servers {
+			log := server.Output()
+			found := crashReport.FindString(log)
+			if found == "" && !slices.Contains(w.harmed, server) {
+				found = damageReport.FindString(log)
+			}
+			if found != "" {
+				t.Errorf("server %d has said: %s", i, found)
+			}
+			logs += fmt.Sprintf("server %d:\n%s", i, log)
 		}
 		if t.Failed() {
 			t.Log(logs)
 		}
 	})
+	return w
 }
+
+func (w *watcher) watch(server *harness.Process) { w.servers = append(w.servers, server) }

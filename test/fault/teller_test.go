@@ -92,7 +92,7 @@ func (t *teller) name(id transactionID) string {
 	return fmt.Sprint("teller-", t.index)
 }
 
-func (t *teller) begin(id transactionID) (err error) {
+func (t *teller) begin(ctx context.Context, id transactionID) (err error) {
 	if t.client == nil {
 		versions := kversion.Stable()
 		versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), 5) // Later ones need topic ids.
@@ -105,6 +105,10 @@ func (t *teller) begin(id transactionID) (err error) {
 		t.client, err = newClient(t.addresses[0], t.options(
 			kgo.TransactionalID(t.name(id)), kgo.TransactionTimeout(t.timeout), kgo.MaxVersions(versions), kgo.Dialer(t.wire.connect),
 		)...)
+		if err == nil {
+			// A client that begins before any server has answered it falls back on the classic protocol.
+			_, _, err = t.client.ProducerID(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -131,7 +135,7 @@ func (t *teller) run(ctx context.Context, id transactionID, f fate) error {
 		}
 		late = nil
 	}
-	if err := t.begin(id); err != nil {
+	if err := t.begin(ctx, id); err != nil {
 		return err
 	}
 	first, err := t.write(ctx, id, 0, 1)

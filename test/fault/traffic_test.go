@@ -1,13 +1,10 @@
 package fault
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"maps"
 	"net"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -27,6 +24,8 @@ type workload struct {
 	unprepared bool
 	// transactional adds the tellers and the auditors.
 	transactional bool
+	// whole adds the other protocols, a compacted topic, capture and a mirror.
+	whole *product
 }
 
 // traffic is the clients that stay up while faults come and go.
@@ -42,36 +41,58 @@ type traffic struct {
 	stopSending, stop   context.CancelFunc
 	sending, everything sync.WaitGroup
 	replyLosses         atomic.Int64
+	// troubled is true during a fault.
+	troubled atomic.Bool
+	patience time.Duration
+	inMirror kgo.Opt
 }
 
-// startTraffic creates the topic, and returns once all clients are at work.
+// startTraffic creates the topics, and starts the clients.
 func startTraffic(t *testing.T, w workload) *traffic {
-	c := &traffic{workload: w, recorder: newRecorder(), t: t}
+	c := &traffic{workload: w, recorder: newRecorder(), t: t, patience: patience}
 	c.ctx, c.fail = context.WithCancelCause(t.Context())
-	// Short segments bring new files into the run.
-	settings := map[string]*string{"segment.bytes": new("4194304")}
-	created, err := kadm.NewClient(connect(t, w.addresses[0])).CreateTopics(patient(t), partitions, -1, settings, topic, transfers)
-	must(t, errors.Join(err, created.Error()))
+	c.createTopics()
 
 	var running, sending context.Context
 	running, c.stop = context.WithCancel(c.ctx)
 	sending, c.stopSending = context.WithCancel(running)
-	for i := range producers {
-		var options []kgo.Opt
-		if w.unprepared && i == 0 {
-			options = append(options, kgo.DisableIdempotentWrite())
+	for i, p := range producers {
+		if p.protocol == overKafka {
+			var options []kgo.Opt
+			if w.unprepared && i == 0 {
+				options = append(options, kgo.DisableIdempotentWrite())
+			}
+			client := c.connect(options...)
+			c.sending.Go(func() { c.produce(sending, client, i) })
+		} else if w.whole != nil {
+			c.sending.Go(func() { c.sendOnce(sending, i) })
+		} else {
+			continue
 		}
-		client := c.connect(options...)
-		c.sending.Go(func() { c.produce(sending, client, i) })
+		c.strides[activity{producing, i}] = p.stride
 	}
 	applications := []func(context.Context){c.follower(), c.member(), c.member(), c.ledger(), c.observer()}
+	c.expect(following, partitions, 20)
+	c.expect(consuming, partitions, 20)
+	c.expect(committing, 1, 3)
+	c.expect(observing, 1, 2)
 	if w.transactional {
 		for i := range deserter + 1 {
 			c.sending.Go(func() { c.transact(running, sending, i) })
 		}
+		c.expect(string(commits), tellers, 1)
 		for kind := range auditors {
 			applications = append(applications, c.auditor(kind))
+			c.expect(kind, partitions, 2)
 		}
+	}
+	if w.whole != nil {
+		client := c.connect()
+		c.sending.Go(func() { c.keepBalances(running, sending, client) })
+		applications = append(applications, c.wander(receiving, c.receive), c.wander(polling, c.pollBridge))
+		c.expect(balancing, 1, 4)
+		c.expect(receiving, partitions, 20)
+		c.expect(polling, partitions, 20)
 	}
 	for _, work := range applications {
 		c.everything.Go(func() { work(running) })
@@ -80,8 +101,26 @@ func startTraffic(t *testing.T, w workload) *traffic {
 		c.end()
 		t.Log("errors passed on to applications:", c.tallyComplaints())
 	})
-	must(t, c.progress(1))
 	return c
+}
+
+func (c *traffic) createTopics() {
+	var options []kgo.Opt
+	// Short segments bring new files into the run.
+	short := map[string]*string{"segment.bytes": new("4194304")}
+	settings := map[string]map[string]*string{topic: maps.Clone(short), transfers: short}
+	if c.whole != nil {
+		options, settings[balances] = append(options, login(c.whole.rootKey)), compacted
+		maps.Copy(settings[topic], captured)
+	}
+	admin := kadm.NewClient(connect(c.t, c.addresses[0], options...))
+	for name, its := range settings {
+		_, err := admin.CreateTopic(patient(c.t), partitions, -1, its, name)
+		must(c.t, err)
+	}
+	if c.whole != nil {
+		c.startMirror()
+	}
 }
 
 // progress waits for every client to get on, and ends the traffic if one is stuck.
@@ -89,7 +128,9 @@ func (c *traffic) progress(strides int) error { return c.progressOf(strides, c.t
 
 func (c *traffic) progressOf(strides int, transactions bool) error {
 	began := time.Now()
-	slowest, err := c.awaitProgress(c.ctx, strides, transactions)
+	ctx, cancel := context.WithTimeout(c.ctx, c.patience)
+	defer cancel()
+	slowest, err := c.awaitProgress(ctx, strides, transactions)
 	if err != nil {
 		c.fail(err)
 	} else if took := time.Since(began); took > 3*time.Second {
@@ -148,31 +189,6 @@ func (c lossyConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// drain stops the producers, and waits until all that they sent is acknowledged, read, and committed by the group.
-func (c *traffic) drain() error {
-	c.stopSending()
-	// A teller goes on until it has ended a transaction.
-	defer time.AfterFunc(patience, func() { c.fail(errors.New("the clients cannot finish")) }).Stop()
-	c.sending.Wait()
-	return c.awaitState(c.ctx, func() error {
-		for producer, sent := range c.sent {
-			if left := sent - c.steps[activity{producing, producer}]; left > 0 {
-				return fmt.Errorf("producer %d waits for %d acknowledgements", producer, left)
-			}
-		}
-		read := map[int32]int64{}
-		for _, s := range c.shown[following] {
-			read[s.partition] = s.offset + 1
-		}
-		for p := range int32(partitions) {
-			if end, committed := c.floors[mark{partition: p}], c.floors[mark{group, p}]; min(read[p], committed) < end {
-				return fmt.Errorf("partition %d ends at %d, and is read up to %d and committed up to %d", p, end, read[p], committed)
-			}
-		}
-		return context.Cause(c.ctx)
-	})
-}
-
 // end stops the clients wherever they are.
 func (c *traffic) end() {
 	c.stop()
@@ -183,38 +199,4 @@ func (c *traffic) end() {
 		closing.Go(client.Close)
 	}
 	closing.Wait()
-}
-
-// verify drains and ends the traffic, reads the topic, and checks the history
-// against that and against what the readers were shown.
-func (c *traffic) verify() error {
-	undrained := c.drain()
-	var offsets []sighting
-	if c.transactional && undrained == nil {
-		offsets, undrained = c.settleTransactions()
-	}
-	c.end()
-	if c.transactional && undrained == nil {
-		if err := c.verifyTransactions(offsets); err != nil {
-			return err
-		}
-	}
-	var stored []sighting
-	readTopic(patient(c.t), c.t, c.connectAfterwards(), topic, func(r *kgo.Record) { stored = append(stored, sight(r)) })
-	if err := errors.Join(undrained, c.checkCopy("the topic", stored), c.checkMarks()); err != nil {
-		return err
-	}
-	c.t.Logf("%d events, %d commits, %d readings of offsets", len(stored), len(c.commits), len(c.readings))
-	// A group may be given an event again, but must skip none.
-	consumed := slices.Compact(slices.SortedFunc(slices.Values(c.shown[consuming]), func(a, b sighting) int {
-		return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(a.offset, b.offset))
-	}))
-	return errors.Join(c.checkCopy(following, c.shown[following]), c.checkCopy(consuming, consumed))
-}
-
-func (c *traffic) checkCopy(holder string, events []sighting) (err error) {
-	if c.locked(func() { err = c.check(events) }); err != nil {
-		return fmt.Errorf("%s: %w", holder, err)
-	}
-	return nil
 }

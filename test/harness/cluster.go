@@ -25,19 +25,22 @@ func StartCluster(binary, dir string, count int, args func(node int) []string) (
 	return nodes, RestartAll(nodes...)
 }
 
+const secretFile = "secret"
+
+func secretFlag(dir string) string { return "--cluster-secret-file=" + filepath.Join(dir, secretFile) }
+
 // founders have not started yet. They listen for one another on ports, and are called at advertised.
 func founders(binary, dir string, ports, advertised []string, args func(node int) []string) (nodes []*Process, err error) {
-	secret := filepath.Join(dir, "secret")
 	var peers []string
 	for _, port := range advertised {
 		peers = append(peers, Loopback(port))
 	}
 	for i, port := range ports {
 		nodes = append(nodes, newProcess(binary, filepath.Join(dir, strconv.Itoa(i)), slices.Concat([]string{
-			"--cluster-secret-file=" + secret, "--peers=" + strings.Join(peers, ","), "--cluster-port=" + port, "--advertise=cluster=" + peers[i],
+			secretFlag(dir), "--peers=" + strings.Join(peers, ","), "--cluster-port=" + port, "--advertise=cluster=" + peers[i],
 		}, args(i))))
 	}
-	return nodes, errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600))
+	return nodes, errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, secretFile), []byte(rand.Text()+rand.Text()), 0o600))
 }
 
 // RestartAll restarts nodes side by side, since one may serve only once the

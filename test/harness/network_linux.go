@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 )
 
@@ -12,13 +13,15 @@ import (
 //
 // A cut is silent, as a pulled cable is: what is sent waits, and so does the end of a connection.
 type Network struct {
-	nodes   []*Process
+	// joining are the arguments by which a new node finds the founders.
+	joining []string
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu   sync.Mutex
-	cuts map[route]*cut
+	mu    sync.Mutex
+	nodes []*Process
+	cuts  map[route]*cut
 }
 
 type route struct{ from, to int }
@@ -39,7 +42,10 @@ func StartClusterOnNetwork(binary, dir string, count int, args func(node int) []
 	if err != nil {
 		return nil, nil, err
 	}
-	n := &Network{nodes: nodes, cuts: map[route]*cut{}}
+	n := &Network{nodes: slices.Clone(nodes), cuts: map[route]*cut{}, joining: []string{secretFlag(dir)}}
+	for _, port := range proxied {
+		n.joining = append(n.joining, "--join="+Loopback(port))
+	}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	for to := range nodes {
 		err = errors.Join(err, n.proxy(to, Loopback(proxied[to]), Loopback(own[to])))
@@ -52,6 +58,19 @@ func StartClusterOnNetwork(binary, dir string, count int, args func(node int) []
 		return nil, nil, err
 	}
 	return nodes, n, nil
+}
+
+// Newcomer returns a node that joins the cluster when Restart starts it. No cut reaches it.
+func (n *Network) Newcomer(dataDir string, args ...string) (*Process, error) {
+	ports, err := FreePorts(1)
+	if err != nil {
+		return nil, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	p := newProcess(n.nodes[0].binary, dataDir, slices.Concat(n.joining, []string{"--cluster-port=" + ports[0]}, args))
+	n.nodes = append(n.nodes, p)
+	return p, nil
 }
 
 // Cut holds back all that one node sends to another, whichever of them has made the connection.
@@ -102,7 +121,10 @@ func (n *Network) connect(caller net.Conn, to int, target string) {
 	ctx, hangUp := context.WithCancel(n.ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { _ = caller.Close() })
-	from, found := whoCalls(caller, n.nodes)
+	n.mu.Lock()
+	nodes := n.nodes
+	n.mu.Unlock()
+	from, found := whoCalls(caller, nodes)
 	if !found || !n.passes(ctx, route{from, to}) {
 		return
 	}

@@ -1,5 +1,6 @@
 // Package volatile holds a file's writes in the process's memory until its Sync,
 // so that `kill -9`, which spares the page cache, loses them as a power cut would.
+// A test can also make the disk slow, full or failing, with Troubles.
 //
 // Names are not held back. Losing those is left to the tests on vfs.Mem.
 package volatile
@@ -37,6 +38,13 @@ func (d *disk) open(name string, openReal func(string) (vfs.File, error)) (vfs.F
 		d.files[name] = new(unsynced)
 	}
 	return &file{real, d.files[name]}, nil
+}
+
+func (d *disk) FreeBytes(dir string) (int64, error) {
+	if present.Load().NoRoom {
+		return 0, nil
+	}
+	return d.FS.FreeBytes(dir)
 }
 
 func (d *disk) Rename(from, to string) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"syscall"
 	"time"
 
 	"caudal/internal/storage/vfs"
@@ -20,6 +21,8 @@ const (
 type unsynced struct {
 	mu    sync.Mutex
 	edits []edit
+	// forgotten counts the first edits, whose sync has failed. They can be read until the next one.
+	forgotten int
 }
 
 // An edit writes data at an offset or, without data, makes that the file's length.
@@ -40,6 +43,9 @@ func (f *file) hold(e edit) {
 }
 
 func (f *file) WriteAt(p []byte, at int64) (int, error) {
+	if present.Load().Full {
+		return 0, syscall.ENOSPC
+	}
 	if len(p) > 0 {
 		f.hold(edit{at, bytes.Clone(p)})
 	}
@@ -104,10 +110,15 @@ func (f *file) Sync() error {
 	if err := f.tear(); err != nil {
 		return err
 	}
-	time.Sleep(syncTime)
+	troubles := present.Load()
+	time.Sleep(syncTime + troubles.SyncDelay)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for ; len(f.edits) > 0; f.edits = f.edits[1:] {
+	if troubles.SyncsFail {
+		f.forgotten = len(f.edits)
+		return syscall.EIO
+	}
+	for f.edits, f.forgotten = f.edits[f.forgotten:], 0; len(f.edits) > 0; f.edits = f.edits[1:] {
 		if err := f.apply(f.edits[0]); err != nil {
 			return err
 		}
