@@ -106,7 +106,8 @@ func (s *Store) syncAll(logs []*segment.Log, hurried bool) error {
 	// That also waits for what other programs have written, so it is kept for the case that needs it.
 	if disk, ok := s.FS.(vfs.WholeSyncer); ok && len(logs) >= cmp.Or(s.ManyLogs, defaultManyLogs) {
 		synced := make([]func(), len(logs))
-		err := disk.SyncWhole(s.Dir, func() error {
+		// The segments may have been given a disk of their own.
+		err := disk.SyncWhole(s.path(logsDir), func() error {
 			return s.inParallel(parallelCheckpointWrites, len(logs), func(i int) (err error) {
 				synced[i], err = logs[i].WriteEvents()
 				return err

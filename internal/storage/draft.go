@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -38,6 +37,9 @@ func NewDraft(fs vfs.FS, dir string) *Draft {
 func (d *Draft) Add(id ReplicaID, group uint64, image *Image, term uint64, rolling segment.Rolling) error {
 	if err := d.endLog(); err != nil {
 		return err
+	}
+	if image.Start < 0 || image.Start > image.End {
+		return fmt.Errorf("a log cannot hold the offsets from %d to %d", image.Start, image.End)
 	}
 	l := d.store.addLog(id, group, Members{ConfState: raftpb.ConfState{Voters: []uint64{uint64(id)}}}, 0, emptyState(image))
 	l.segments.SetRolling(rolling)
@@ -94,7 +96,5 @@ func (d *Draft) Finish() error {
 	if err := errors.Join(s.FS.MkdirAll(s.path(logsDir)), journal.Create(s.FS, s.path(journalDir)), s.FS.SyncDir(s.Dir)); err != nil {
 		return err
 	}
-	var seed journal.Seed
-	_, _ = rand.Read(seed[:]) // It never fails.
-	return s.writeCheckpoint(encodeCheckpoint(seed, journal.Position{}, d.parts))
+	return s.writeCheckpoint(encodeCheckpoint(journal.NewSeed(), journal.Position{}, d.parts))
 }

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -89,9 +88,7 @@ func (s *Store) formatIfNew(hasLogs bool) error {
 	if err := s.FS.SyncDir(filepath.Dir(s.Dir)); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	var seed journal.Seed
-	_, _ = rand.Read(seed[:]) // It never fails.
-	return vfs.WriteAtomic(s.FS, name, encodeCheckpoint(seed, journal.Position{}, nil))
+	return vfs.WriteAtomic(s.FS, name, encodeCheckpoint(journal.NewSeed(), journal.Position{}, nil))
 }
 
 // recovered is what recover has read.

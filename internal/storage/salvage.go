@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,11 +57,15 @@ func Salvage(disk vfs.FS, dir string, now time.Time, dryRun bool) (Salvaged, err
 		return result, nil
 	}
 	// The checkpoint comes first and holds the sound rounds, so a crash from here on loses no more.
-	var seed journal.Seed
-	_, _ = rand.Read(seed[:]) // It never fails.
-	checkpoint := encodeCheckpoint(seed, journal.Position{}, parts)
+	checkpoint := encodeCheckpoint(journal.NewSeed(), journal.Position{}, parts)
 	if err := errors.Join(disk.MkdirAll(s.path(journalDir)), s.writeCheckpoint(checkpoint)); err != nil {
 		return result, err
+	}
+	// The index slots of the lost batches would pass for those of the batches that take their places.
+	for _, l := range s.logs {
+		if err := l.segments.Tidy(); err != nil {
+			return result, err
+		}
 	}
 	if result.Folder, err = makeAside(disk, dir, now); err != nil {
 		return result, err

@@ -213,7 +213,7 @@ func TestEveryStoredWriteSurvivesACutAtEveryOperation(t *testing.T) {
 			disk.SetHook(func(op vfs.Op) error {
 				mu.Lock()
 				defer mu.Unlock()
-				if op.Kind == vfs.OpSync && op.Name == dir {
+				if op.Kind == vfs.OpSync && op.Name == dir+"/logs" {
 					wholeSyncs++
 				}
 				for how, cut := range map[string]*vfs.Mem{"power cut": disk.Crash(cuts, cuts.Float64()), "kill": disk.Clone()} {

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
@@ -29,6 +30,12 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Seed is the secret from which each generation's salt follows. A client never
 // learns it, so no event can pass for a round.
 type Seed [16]byte
+
+// NewSeed is for a new journal.
+func NewSeed() (seed Seed) {
+	_, _ = rand.Read(seed[:]) // It never fails.
+	return seed
+}
 
 func (s Seed) salt(generation uint64) uint64 {
 	sum := sha256.Sum256(binary.BigEndian.AppendUint64(s[:], generation))

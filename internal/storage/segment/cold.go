@@ -8,8 +8,9 @@ import (
 	"caudal/internal/storage/vfs"
 )
 
-// coldWindow makes up for the kernel's reading ahead. With the blocks around it, it fits a buffer of 1 MiB.
-const coldWindow = 1<<20 - 3*vfs.BlockSize
+// coldWindow makes up for the kernel's reading ahead. With the blocks around it, it fits a buffer of 256 KiB.
+// The scrub's steps each leave up to that much unused.
+const coldWindow = 256<<10 - 3*vfs.BlockSize
 
 // ScanCold is ScanKept that reads the disk itself, and leaves the page cache as it is.
 func (l *Log) ScanCold(from record.Offset) iter.Seq2[record.Batch, error] {

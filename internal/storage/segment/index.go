@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"io"
-	"io/fs"
 
 	"caudal/internal/record"
 )
@@ -60,21 +58,26 @@ func (l *Log) writeSlots(s *segment, first int64, slots []Point) error {
 
 // slot returns slot k, which must exist.
 func (r *reader) slot(k int64) (Point, error) {
-	s := r.segment
-	if k == 0 {
-		return r.info.start(), nil
-	}
-	r.log.mu.Lock()
-	indexed, slots := s.indexed, s.slots
-	r.log.mu.Unlock()
-	if k >= indexed {
-		return slots[k-indexed], nil
-	}
-	p, err := r.readSlot(k)
-	if errors.Is(err, errBadSlot) || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+	p, indexed, err := r.storedSlot(k)
+	if errors.Is(err, errBadSlot) || isDamage(err) {
 		return r.rebuildIndex(k, indexed)
 	}
 	return p, err
+}
+
+// storedSlot is slot without a rebuild. It also tells how many slots the file should have.
+func (r *reader) storedSlot(k int64) (p Point, indexed int64, err error) {
+	if k == 0 {
+		return r.info.start(), 0, nil
+	}
+	r.log.mu.Lock()
+	indexed, slots := r.segment.indexed, r.segment.slots
+	r.log.mu.Unlock()
+	if k >= indexed {
+		return slots[k-indexed], indexed, nil
+	}
+	p, err = r.readSlot(k)
+	return p, indexed, err
 }
 
 func (r *reader) readSlot(k int64) (p Point, err error) {

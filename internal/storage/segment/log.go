@@ -276,8 +276,10 @@ func (l *Log) ReadStaged(index uint64, header record.Batch) (record.Batch, error
 	if err == nil && !slices.Equal(b[:len(header)], header) {
 		err = fmt.Errorf("%w: its header differs from the journal's", record.ErrCorrupt)
 	}
-	if err != nil {
+	if isDamage(err) {
 		return nil, &DamageError{at.segment.dataFile(), at.position, header.BaseOffset(), header.NextOffset(), err}
+	} else if err != nil {
+		return nil, fmt.Errorf("read segment %s: %w", at.segment.dataFile(), err)
 	}
 	return b, nil
 }

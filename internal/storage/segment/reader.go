@@ -95,20 +95,30 @@ func (r *reader) view(position int64, n, ahead int) ([]byte, error) {
 			ahead = coldWindow
 		}
 		size := int(min(int64(max(n, ahead)), r.info.End.Position-position))
-		if size > cap(r.window) {
-			memory.Put(r.window)
-			r.window = memory.Get(size)
-		}
-		r.window, r.windowAt = r.window[:size], position
+		kept := r.moveWindow(position, size)
 		var short *shortRead
-		if err := r.readAt(r.window, position); errors.As(err, &short) && short.n >= n {
-			r.window = r.window[:short.n]
+		if err := r.readAt(r.window[kept:], position+int64(kept)); errors.As(err, &short) && kept+short.n >= n {
+			r.window = r.window[:kept+short.n]
 		} else if err != nil {
 			r.window = r.window[:0]
 			return nil, err
 		}
 	}
 	return r.window[position-r.windowAt:][:n], nil
+}
+
+// moveWindow returns how many of the new window's first bytes the old one had.
+func (r *reader) moveWindow(position int64, size int) (kept int) {
+	old, skip := r.window, position-r.windowAt
+	if size > cap(old) {
+		defer memory.Put(old)
+		r.window = memory.Get(size)
+	}
+	r.window, r.windowAt = r.window[:size], position
+	if skip >= 0 && skip < int64(len(old)) {
+		kept = copy(r.window, old[skip:])
+	}
+	return kept
 }
 
 // step returns the point after the batch at a point, and lends that batch's

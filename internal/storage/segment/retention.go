@@ -137,6 +137,8 @@ func (l *Log) Tidy() error {
 			err = errors.Join(err, l.fs.RemoveAll(path))
 		case path == last.dataFile() && !keepPastEnd:
 			err = errors.Join(err, l.cutFile(path, last.written))
+		case path == last.indexFile():
+			err = errors.Join(err, l.cutFile(path, last.indexed*slotSize))
 		}
 	}
 	return err

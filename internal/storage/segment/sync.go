@@ -118,7 +118,8 @@ func (l *Log) writeSegment(s *segment, p pass) error {
 		}
 	}
 	if len(slots) >= p.leastSlots {
-		if err := l.writeSlots(s, firstSlot, slots); err != nil {
+		// An index is a cache, so its lost folder must not stop every other partition's writes.
+		if err := l.writeSlots(s, firstSlot, slots); err != nil && !isLoss(err) {
 			return err
 		}
 		l.mu.Lock()

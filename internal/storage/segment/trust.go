@@ -89,7 +89,7 @@ func (r *reader) damage(at Point, err error) error {
 	found := &DamageError{r.segment.dataFile(), at.Position, at.Offset, r.info.End.Offset, err}
 	// Nothing in a batch can be believed that fails its checksum, so only the index tells where another starts.
 	for k := slotCount(at.Position + 1); k < slotCount(r.info.End.Position) && !isLoss(err); k++ {
-		next, err := r.readSlot(k)
+		next, _, err := r.storedSlot(k)
 		if err != nil {
 			break
 		} else if next.Position > at.Position {

@@ -24,7 +24,9 @@ var syncfsReports = sync.OnceValue(func() bool {
 // The folder is opened first, so that it hears of every write that fails from then on.
 func (osFS) SyncWhole(dir string, write func() error) (err error) {
 	folder, err := openPatiently(dir, os.O_RDONLY)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
+		return ErrNoWholeSync
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, folder.Close()) }()
