@@ -3,17 +3,16 @@
 package certs
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"caudal/internal/textfile"
 )
 
 // Identity is what a node presents to its clients. It is safe for concurrent use.
@@ -55,18 +54,11 @@ func ParseLeaf(chain []byte) (*x509.Certificate, error) {
 }
 
 // ReadPEM reads a file that a person has saved. A byte order mark would hide its first block.
-func ReadPEM(name string) ([]byte, error) {
-	data, err := os.ReadFile(name)
-	if err != nil {
-		return nil, err
-	}
-	return PlainPEM(data)
-}
+func ReadPEM(name string) ([]byte, error) { return textfile.Read(name) }
 
 // PlainPEM is ReadPEM for a file's content.
 func PlainPEM(data []byte) ([]byte, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
+	return textfile.ReadFrom(bytes.NewReader(data), textfile.MaxBytes)
 }
 
 func firstName(leaf *x509.Certificate) string {

@@ -15,6 +15,7 @@ import (
 
 	"caudal/internal/cluster"
 	"caudal/internal/endpoint/admin"
+	"caudal/internal/textfile"
 )
 
 const maxSetUpBytes = 1 << 20
@@ -68,12 +69,9 @@ type declaredRole struct {
 
 // readSetUp reads YAML documents or JSON, checks all that needs no server, and spells the values as a server stores them.
 func readSetUp(r io.Reader) (namespaces []declaredNamespace, _ error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSetUpBytes+1))
+	data, err := textfile.ReadFrom(r, maxSetUpBytes)
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > maxSetUpBytes {
-		return nil, fmt.Errorf("it is larger than %d bytes", maxSetUpBytes)
 	}
 	var reader yamlReader
 	for decoder := yaml.NewDecoder(bytes.NewReader(jsonAsYAML(data))); ; {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"caudal/internal/textfile"
 )
 
 type benchMechanism func(user, password string) sasl.Mechanism
@@ -122,10 +121,7 @@ func (a *benchAddress) options(flags *pflag.FlagSet, r *remote) ([]kgo.Opt, erro
 	case a.user == "" || a.passwordFile == "":
 		return nil, errors.New("a login needs both --user and --password-file")
 	}
-	password, err := os.ReadFile(a.passwordFile)
-	if err == nil {
-		password, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), password)
-	}
+	password, err := textfile.Read(a.passwordFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the password: %w", err)
 	}

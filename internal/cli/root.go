@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -45,7 +46,8 @@ func Main() int {
 		err = root.ExecuteContext(ctx)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "caudal:", printableLines(err.Error()))
+		// Cobra indents its suggestions by a tab, which would be shown escaped.
+		fmt.Fprintln(os.Stderr, "caudal:", printableLines(strings.ReplaceAll(err.Error(), "\n\t", "\n  ")))
 		return 1
 	}
 	return 0

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,11 +13,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"caudal/internal/endpoint/admin"
 	"caudal/internal/service/schema/format"
+	"caudal/internal/textfile"
 )
 
 // schemaFile is a schema that a command sends.
@@ -38,21 +38,18 @@ func (f *schemaFile) addFlags(cmd *cobra.Command) {
 }
 
 // send posts the file in args[1] to a path below the subject in args[0].
-func (f *schemaFile) send(ctx context.Context, cmd *cobra.Command, c *client, args []string, path string, into any) (err error) {
+func (f *schemaFile) send(ctx context.Context, cmd *cobra.Command, c *client, args []string, path string, into any) error {
 	if f.Type == "" {
 		if f.Type = string(schemaExtensions[strings.ToLower(filepath.Ext(args[1]))]); f.Type == "" {
 			return errors.New("its name does not end in .avsc, .json or .proto, so give --type")
 		}
 	}
-	if f.Schema, err = readSchemaFile(args[1], cmd.InOrStdin()); err != nil {
+	text, err := readTextFile(args[1], cmd.InOrStdin(), format.MaxText)
+	if err != nil {
 		return err
 	}
+	f.Schema = string(text)
 	return c.callOnSubject(ctx, http.MethodPost, args[0], path, f.SchemaProposal, into)
-}
-
-func readSchemaFile(name string, input io.Reader) (string, error) {
-	text, err := readTextFile(name, input, format.MaxText)
-	return string(text), err
 }
 
 // readTextFile reads a file of up to limit bytes, or the input for "-".
@@ -65,14 +62,16 @@ func readTextFile(name string, input io.Reader, limit int) ([]byte, error) {
 		defer func() { _ = file.Close() }()
 		input = file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
-	switch {
-	case err != nil:
+	text, err := textfile.ReadFrom(input, limit)
+	if err != nil {
 		return nil, err
-	case len(text) > limit:
-		return nil, fmt.Errorf("it has more than %d bytes", limit)
-	case !utf8.Valid(text): // The encoder would put U+FFFD in the place of those bytes.
-		return nil, errors.New("it is not UTF-8; save it as UTF-8")
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		// The encoder would put U+FFFD in the place of those bytes.
+		if number++; !utf8.Valid(line) {
+			return nil, fmt.Errorf("line %d is not UTF-8; save it as UTF-8", number)
+		}
 	}
 	return text, nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"caudal/internal/node"
 	"caudal/internal/replica"
 	"caudal/internal/replica/transport"
+	"caudal/internal/textfile"
 )
 
 const (
@@ -49,7 +49,7 @@ func (s *clusterSettings) apply(config *node.Config) (err error) {
 	if config.Join, err = parseSeeds("join", s.join); err != nil || s.secretFile == "" {
 		return err
 	}
-	if config.ClusterSecret, err = os.ReadFile(s.secretFile); err != nil {
+	if config.ClusterSecret, err = textfile.Read(s.secretFile); err != nil {
 		return fmt.Errorf("read the cluster secret: %w", err)
 	}
 	if _, err := transport.ParseSecret(config.ClusterSecret); err != nil {

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 
 	"caudal/internal/cluster"
+	"caudal/internal/textfile"
 )
 
 // Issuer is one that the operator trusts.
@@ -85,11 +85,11 @@ func (i *Issuer) set(option, value string) error {
 			return errors.New("allow-http takes no value")
 		}
 	case "ca-file":
-		text, err := os.ReadFile(value)
+		text, err := textfile.Read(value)
 		if err != nil {
 			return err
 		}
-		if i.Roots = x509.NewCertPool(); !i.Roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(text), "\uFEFF"))) {
+		if i.Roots = x509.NewCertPool(); !i.Roots.AppendCertsFromPEM(text) {
 			return fmt.Errorf("%s holds no PEM certificate", value)
 		}
 	default:

@@ -8,13 +8,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"caudal/internal/textfile"
 )
 
 const (
@@ -154,7 +155,7 @@ func (r *keyring) get(ctx context.Context, address string, into any) error {
 		return err
 	}
 	if r.TokenFile != "" {
-		token, err := os.ReadFile(r.TokenFile) // each time, since Kubernetes replaces it
+		token, err := textfile.Read(r.TokenFile) // each time, since Kubernetes replaces it
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"caudal/internal/textfile"
 )
 
 // Kind is a type of store.
@@ -139,7 +141,7 @@ func (l *Location) Open() (Store, error) {
 	}
 	secret := os.Getenv(l.secretEnv)
 	if l.secretFile != "" {
-		data, err := os.ReadFile(l.secretFile)
+		data, err := textfile.Read(l.secretFile)
 		if err != nil {
 			return nil, fmt.Errorf("read secret-file: %w", withoutPath(err))
 		}
