@@ -35,6 +35,7 @@ func (s *Session) Audit(what string, details ...any) { s.audit(what, details...)
 func (s *Session) audit(what string, details ...any) {
 	s.recordChange(what, details...)
 	s.broker.auditor.Flush()
+	s.paceChange()
 }
 
 // auditEach records one change for each of the values, and waits for them together.
@@ -43,6 +44,7 @@ func (s *Session) auditEach(what, key string, values []string) {
 		s.recordChange(what, key, value)
 	}
 	s.broker.auditor.Flush()
+	s.paceChange()
 }
 
 func (s *Session) recordChange(what string, details ...any) {

@@ -13,6 +13,7 @@ import (
 	"caudal/internal/coordinator/group"
 	"caudal/internal/coordinator/ledger"
 	"caudal/internal/peer"
+	"caudal/internal/quota"
 	"caudal/internal/record"
 )
 
@@ -51,6 +52,7 @@ type Broker struct {
 	topicChecks       []TopicCheck
 	batchCheck        BatchCheck
 	quotas            quotas
+	changes           quota.Buckets[string] // by namespace
 	hubCalls          hubCalls
 	turns             turns
 	dev               bool

@@ -79,7 +79,10 @@ func (s *Session) check(op access.Operation, resource string) error {
 	if err := s.Refusal(op, resource); err != nil {
 		return &denial{err, s, resource}
 	}
-	return s.checkSide(op)
+	if err := s.checkSide(op); err != nil || !changeOperations[op] {
+		return err
+	}
+	return s.admitChange()
 }
 
 func (s *Session) authorize(op access.Operation, resource string) error {

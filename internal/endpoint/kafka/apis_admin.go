@@ -11,6 +11,7 @@ import (
 
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
+	"caudal/internal/quota"
 )
 
 var adminAPIs = []api{
@@ -53,6 +54,7 @@ var adminErrors = []errorMapping{
 	{cluster.ErrInvalidTuning, kerr.InvalidConfig},
 	{cluster.ErrLimit, kerr.PolicyViolation},
 	{cluster.ErrPassive, kerr.PolicyViolation},
+	{quota.ErrThrottled, kerr.ThrottlingQuotaExceeded},
 	{broker.ErrKeepsRecords, kerr.PolicyViolation},
 	{cluster.ErrNoController, kerr.NotController},
 	{cluster.ErrOutcomeUnknown, kerr.RequestTimedOut},
