@@ -40,7 +40,11 @@ func (n *Node) serve() error {
 		if p.Protocol == Cluster {
 			continue
 		}
-		l, secure := socket.BehindProxies(p.socket, c.TrustedProxies), n.serverTLS(p, hosted)
+		l := p.socket
+		if p.Protocol != Health { // A crowd of clients must not get the node restarted.
+			l = socket.SparingDescriptors(l, c.Logger)
+		}
+		l, secure := socket.BehindProxies(l, c.TrustedProxies), n.serverTLS(p, hosted)
 		serving.Go(func() {
 			var err error
 			switch p.Protocol {

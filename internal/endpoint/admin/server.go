@@ -15,8 +15,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/endpoint/web"
@@ -30,12 +28,11 @@ import (
 
 // Limits on clients.
 const (
-	maxBody        = 64 << 10
-	maxHeader      = 32 << 10
-	maxConnections = 1024 // on each port; more wait in its backlog
-	readTimeout    = 10 * time.Second
-	writeTimeout   = 30 * time.Second
-	idleTimeout    = time.Minute
+	maxBody      = 64 << 10
+	maxHeader    = 32 << 10
+	readTimeout  = 10 * time.Second
+	writeTimeout = 30 * time.Second
+	idleTimeout  = time.Minute
 )
 
 // Options are what NewServer needs.
@@ -83,6 +80,7 @@ func NewProbeServer(options Options) *Server {
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
+		ConnState:      newConnections(options.Logger).follow,
 		// Mostly failed handshakes, with which anyone could flood the log.
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
 	}
@@ -91,7 +89,6 @@ func NewProbeServer(options Options) *Server {
 
 // Serve answers on l, over TLS unless secure is nil. It returns nil after Shutdown.
 func (s *Server) Serve(l net.Listener, secure *tls.Config) error {
-	l = netutil.LimitListener(l, maxConnections)
 	if secure != nil {
 		l = tls.NewListener(l, secure)
 	}

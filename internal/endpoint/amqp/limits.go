@@ -2,12 +2,8 @@ package amqp
 
 import "time"
 
-// Counts. Packages frame and amqptype bound frames and nesting, and a hub its messages.
+// Counts. Packages frame and amqptype bound frames and nesting, socket connections, and a hub its messages.
 const (
-	maxConnections = 10_000
-	// maxWebSockets leaves half of an HTTP port's connections to other requests.
-	maxWebSockets = 512
-
 	// Each of these is for one connection.
 	maxSessions = 5000
 	maxLinks    = 5000

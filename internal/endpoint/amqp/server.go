@@ -37,16 +37,14 @@ type Server struct {
 	ctx     context.Context // ends when Shutdown begins
 	cancel  context.CancelFunc
 	serving sync.WaitGroup
-	// webSockets has a token for each that is open.
-	webSockets chan struct{}
 
 	mu    sync.Mutex
-	conns map[*conn]struct{}
+	conns *socket.Roster[*conn]
 }
 
 // NewServer returns a server that the caller must shut down.
 func NewServer(o Options) *Server {
-	s := &Server{Options: o, conns: map[*conn]struct{}{}, webSockets: make(chan struct{}, maxWebSockets)}
+	s := &Server{Options: o, conns: socket.NewRoster(func(c *conn) bool { return !c.known.Load() })}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -90,32 +88,20 @@ func (s *Server) serve(t transport) {
 	c.serve()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.conns, c)
+	s.conns.Remove(c)
 }
 
-// admit lets the oldest connection without a credential give way at the limit,
-// so that strangers cannot lock clients out.
 func (s *Server) admit(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
 		return false
 	}
-	if len(s.conns) >= maxConnections {
-		var oldest *conn
-		for other := range s.conns {
-			if !other.known.Load() && (oldest == nil || other.began.Before(oldest.began)) {
-				oldest = other
-			}
-		}
-		if oldest == nil {
-			s.Logger.Warn("refused an AMQP connection", "limit", maxConnections)
-			return false
-		}
-		oldest.abort(errCrowdedOut)
-		delete(s.conns, oldest)
+	if !s.conns.MakeRoom(func(stranger *conn) { stranger.abort(errCrowdedOut) }) {
+		s.Logger.Warn("refused an AMQP connection", "limit", s.conns.Limit)
+		return false
 	}
-	s.conns[c] = struct{}{}
+	s.conns.Add(c)
 	s.serving.Add(1)
 	return true
 }
@@ -128,7 +114,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.cancel()
-		for c := range s.conns {
+		for c := range s.conns.All() {
 			do(c)
 		}
 	}

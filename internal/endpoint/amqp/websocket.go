@@ -33,13 +33,6 @@ type webSocket struct {
 // cannot be taken to come from the node's own host and origin, or nil.
 func (s *Server) WebSocket(own func(*http.Request) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case s.webSockets <- struct{}{}:
-			defer func() { <-s.webSockets }()
-		default:
-			http.Error(w, "this node has as many WebSockets as it takes", http.StatusServiceUnavailable)
-			return
-		}
 		// The handshake is a GET, and the connection that it opens can write.
 		asWrite := r.Clone(r.Context())
 		asWrite.Method = http.MethodPost

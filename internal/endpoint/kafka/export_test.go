@@ -12,7 +12,6 @@ const (
 	MaxLoginBytes        = maxLoginBytes
 	MaxPipelineDepth     = maxPipelineDepth
 	MaxRequestPartitions = maxRequestPartitions
-	MaxFetchSessions     = maxFetchSessions
 	LoginTimeout         = loginTimeout
 	IdleTimeout          = idleTimeout
 	ReadTimeout          = readTimeout
@@ -44,7 +43,13 @@ func (p Probe) Pass(d time.Duration) { p.server.advance(d) }
 func (p Probe) LimitConnections(n int) {
 	p.server.mu.Lock()
 	defer p.server.mu.Unlock()
-	p.server.maxClients = n
+	p.server.clients.Limit = n
+}
+
+func (p Probe) LimitFetchSessions(n int) {
+	p.server.sessions.mu.Lock()
+	defer p.server.sessions.mu.Unlock()
+	p.server.sessions.limit = n
 }
 
 // Activity counts connections.
@@ -58,8 +63,9 @@ func (p Probe) Activity() Activity {
 	s := p.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	a := Activity{Open: len(s.clients), Exhausted: s.budget.Exhausted()}
-	for c := range s.clients {
+	a := Activity{Exhausted: s.budget.Exhausted()}
+	for c := range s.clients.All() {
+		a.Open++
 		a.Reading += int(min(c.reading.started.Load(), 1))
 		a.Writing += int(min(c.writing.started.Load(), 1))
 		a.Leasing += int(min(c.leases.Load(), 1))

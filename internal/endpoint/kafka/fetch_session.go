@@ -57,6 +57,8 @@ type fetchSessions struct {
 	mu    sync.Mutex
 	byID  map[int32]*fetchSession
 	bytes int
+	limit int
+	swept time.Duration
 }
 
 // open returns the request's session, with the request's changes applied.
@@ -123,10 +125,12 @@ func (c *fetchSessions) release(s *fetchSession, now time.Duration) int32 {
 // makeRoom evicts only sessions that look abandoned. Evicting live ones would
 // make every client of a crowded server start over, again and again.
 func (c *fetchSessions) makeRoom(bytes int, now time.Duration) bool {
-	fits := func() bool { return len(c.byID) < maxFetchSessions && c.bytes+bytes <= maxFetchSessionBytes }
-	if fits() {
-		return true
+	fits := func() bool { return len(c.byID) < c.limit && c.bytes+bytes <= maxFetchSessionBytes }
+	// One sweep in a tick, or each client without a session would pay for one with every fetch.
+	if fits() || c.swept == now {
+		return fits()
 	}
+	c.swept = now
 	for _, s := range c.byID {
 		if now-s.lastUsed > fetchSessionEviction {
 			c.remove(s)

@@ -87,9 +87,7 @@ func TestFullSessionCacheEvictsOnlyAbandonedSessions(t *testing.T) {
 	c.createTopic("orders", 1)
 	open := func() *kmsg.FetchResponse { return c.fetchInSession(0, 0, fetchRequest("orders", 0)) }
 	live, abandoned := open().SessionID, open().SessionID
-	for range kafka.MaxFetchSessions - 2 {
-		equal(t, "got a session", open().SessionID != 0, true)
-	}
+	probe.LimitFetchSessions(2)
 	refused := open()
 	equal(t, "session beyond the limit", refused.SessionID, 0)
 	equal(t, "its reply", news(t, refused), "0 []")

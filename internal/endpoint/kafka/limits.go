@@ -22,18 +22,18 @@ const (
 	// on the budget, so heartbeats and lone events pass however full it is.
 	smallRequestBytes = 8 << 10
 
-	// decodeFactor is the most that kmsg allocates for each byte of a request without
-	// unknown tags. One in every entry was measured at 96, which is not charged for.
-	decodeFactor = 40
+	// decodeFactor is the most that kmsg allocates for each byte of a request, and
+	// taggedDecodeFactor the same with an unknown tag in every entry.
+	decodeFactor       = 40
+	taggedDecodeFactor = 100
 )
 
-// Counts.
+// Counts. Package socket bounds connections.
 const (
-	maxConnections       = 10_000
 	maxPipelineDepth     = 64      // requests read and not yet answered, per connection
 	maxRequestPartitions = 100_000 // named by one Produce or Fetch
 	maxFetchBytes        = 55 << 20
-	maxFetchSessions     = 1000
+	maxFetchSessions     = 20_000
 	maxFetchSessionBytes = 32 << 20 // all sessions together
 )
 

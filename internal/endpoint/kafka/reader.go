@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"caudal/internal/coordinator/group"
 	"caudal/internal/memory"
 )
 
@@ -217,19 +218,43 @@ func (c *client) decode(call *call) error {
 	}
 
 	if len(call.body) > smallRequestBytes {
-		if err := call.charge(decodeFactor * len(call.body)); err != nil {
-			return err
-		}
+		return call.decodeLarge(r.Src)
 	}
 	if call.request.ReadFrom(r.Src) != nil {
 		return errMalformed
 	}
-	if len(call.body) > smallRequestBytes && hasLongTopic(reflect.ValueOf(call.request).Elem()) {
+	return nil
+}
+
+func (call *call) decodeLarge(fields []byte) error {
+	factor := decodeFactor
+	if call.flexible {
+		factor = taggedDecodeFactor
+	}
+	if err := call.charge(factor * len(call.body)); err != nil {
+		return err
+	}
+	if call.request.ReadFrom(fields) != nil {
+		return errMalformed
+	}
+	request := reflect.ValueOf(call.request).Elem()
+	if hasLongTopic(request) {
 		return errLongTopic
 	}
-	if call.key == kmsg.JoinGroup || call.key == kmsg.SyncGroup {
-		// These wait for other clients, whose requests may need the memory.
-		call.refund()
+	if call.flexible {
+		forgetUnknownTags(request)
+	}
+	call.keepCharged((1 + decodeFactor) * len(call.body))
+	switch request := call.request.(type) {
+	case *kmsg.SyncGroupRequest:
+		if len(request.GroupAssignment) > group.MaxMembers {
+			return fmt.Errorf("%w: it assigns to more than %d members", errProtocol, group.MaxMembers)
+		}
+		call.refund() // It waits for other clients, whose requests may need the memory.
+	case *kmsg.JoinGroupRequest:
+		if len(request.Protocols) <= group.MaxProtocols { // or it is refused without a wait
+			call.refund()
+		}
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"caudal/internal/broker"
+	"caudal/internal/endpoint/socket"
 	"caudal/internal/memory"
 )
 
@@ -64,22 +65,20 @@ type Server struct {
 	serving sync.WaitGroup // the clients
 	drained chan struct{}  // closed by the watchdog after the last client
 
-	mu         sync.Mutex
-	clients    map[*client]struct{}
-	maxClients int
+	mu      sync.Mutex
+	clients *socket.Roster[*client]
 }
 
 // NewServer returns a server that the caller must shut down.
 func NewServer(o Options) *Server {
 	s := &Server{
-		broker:     o.Broker,
-		budget:     o.Budget,
-		logger:     o.Logger,
-		apis:       newAPITable(dataAPIs, adminAPIs, groupAPIs, txnAPIs, securityAPIs),
-		drained:    make(chan struct{}),
-		sessions:   fetchSessions{byID: map[int32]*fetchSession{}},
-		clients:    map[*client]struct{}{},
-		maxClients: maxConnections,
+		broker:   o.Broker,
+		budget:   o.Budget,
+		logger:   o.Logger,
+		apis:     newAPITable(dataAPIs, adminAPIs, groupAPIs, txnAPIs, securityAPIs),
+		drained:  make(chan struct{}),
+		sessions: fetchSessions{limit: maxFetchSessions, byID: map[int32]*fetchSession{}},
+		clients:  socket.NewRoster(func(c *client) bool { return c.loggingIn.running() }),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.clock.Store(int64(time.Second))
@@ -91,10 +90,10 @@ func NewServer(o Options) *Server {
 func (s *Server) Serve(l net.Listener, listener Listener) error {
 	defer context.AfterFunc(s.ctx, func() { _ = l.Close() })()
 	for {
-		socket, err := l.Accept()
+		accepted, err := l.Accept()
 		switch {
 		case err == nil:
-			s.admit(socket, listener)
+			s.admit(accepted, listener)
 		case s.ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -107,44 +106,30 @@ func (s *Server) Serve(l net.Listener, listener Listener) error {
 	}
 }
 
-func (s *Server) admit(socket net.Conn, listener Listener) {
+func (s *Server) admit(accepted net.Conn, listener Listener) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil || !s.makeRoom() {
-		_ = socket.Close()
+		_ = accepted.Close()
 		return
 	}
-	c := newClient(s, socket, listener)
-	s.clients[c] = struct{}{}
+	c := newClient(s, accepted, listener)
+	s.clients.Add(c)
 	s.serving.Go(func() {
 		c.followHost()
 		c.serve()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.clients, c)
+		s.clients.Remove(c)
 	})
 }
 
-// makeRoom reports whether another connection fits. At the limit the oldest one
-// without a login gives way, so that strangers cannot lock clients out.
 func (s *Server) makeRoom() bool {
-	if len(s.clients) < s.maxClients {
-		return true
+	fits := s.clients.MakeRoom(func(stranger *client) { stranger.abort(errCrowdedOut) })
+	if !fits {
+		s.logger.Warn("refused a Kafka connection", "limit", s.clients.Limit)
 	}
-	var oldest *client
-	longest := time.Duration(-1)
-	for c := range s.clients {
-		if age, running := c.loggingIn.elapsed(s.now()); running && age > longest {
-			oldest, longest = c, age
-		}
-	}
-	if oldest == nil {
-		s.logger.Warn("refused a Kafka connection", "limit", s.maxClients)
-		return false
-	}
-	oldest.abort(errCrowdedOut)
-	delete(s.clients, oldest)
-	return true
+	return fits
 }
 
 // Shutdown stops accepting and reading, ends long polls and joins, answers the
@@ -153,7 +138,7 @@ func (s *Server) makeRoom() bool {
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.mu.Lock()
 	s.cancel()
-	for c := range s.clients {
+	for c := range s.clients.All() {
 		c.stopReading()
 	}
 	s.mu.Unlock()
@@ -164,7 +149,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	s.mu.Lock()
-	for c := range s.clients {
+	for c := range s.clients.All() {
 		c.abort(ctx.Err())
 	}
 	s.mu.Unlock()

@@ -30,14 +30,11 @@ type stopwatch struct{ started atomic.Int64 }
 func (w *stopwatch) start(now time.Duration) { w.started.Store(int64(now)) }
 func (w *stopwatch) stop()                   { w.started.Store(0) }
 
-func (w *stopwatch) elapsed(now time.Duration) (_ time.Duration, running bool) {
-	started := time.Duration(w.started.Load())
-	return now - started, started != 0
-}
+func (w *stopwatch) running() bool { return w.started.Load() != 0 }
 
 func (w *stopwatch) exceeds(limit, now time.Duration) bool {
-	elapsed, running := w.elapsed(now)
-	return running && elapsed > limit
+	started := time.Duration(w.started.Load())
+	return started != 0 && now-started > limit
 }
 
 func (s *Server) watch(ticks <-chan time.Time) {
@@ -62,7 +59,7 @@ func (s *Server) advance(d time.Duration) {
 	exhausted := s.budget.Exhausted()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for c := range s.clients {
+	for c := range s.clients.All() {
 		if err := c.overdue(now, exhausted && c.leases.Load() > 0); err != nil {
 			c.abort(err)
 		}
