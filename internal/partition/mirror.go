@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"caudal/internal/record"
 	"caudal/internal/replica"
@@ -21,6 +19,11 @@ var (
 	// ErrOutOfStep means that the log does not end where the mirror believes.
 	ErrOutOfStep = errors.New("an earlier batch was not copied")
 )
+
+// mostCopiedTransactions bounds the search that each marker costs. No coordinator limits those of a source.
+const mostCopiedTransactions = 10_000
+
+var errManyTransactions = fmt.Errorf("the source has left %d transactions open in the partition, and no more are copied", mostCopiedTransactions)
 
 // isHollow reports a mirrored batch whose events compaction had removed. It must
 // open no transaction, since its marker may be gone too.
@@ -51,6 +54,9 @@ func (p *Partition) Copy(t Tenure, after record.Offset, b record.Batch, done fun
 		}
 		if p.leader.next != after || b.BaseOffset() < after {
 			return nil, ErrOutOfStep
+		}
+		if len(p.transactions.open) >= mostCopiedTransactions && b.IsTransactional() && !b.IsControl() {
+			return nil, errManyTransactions
 		}
 		if err := with.Admit(len(b)); err != nil {
 			return nil, err
@@ -121,11 +127,8 @@ func (p *Partition) Promote(ctx context.Context, mirror int64) error {
 			if p.leader.promoted = max(p.leader.promoted, mirror); p.leader.forgetting == mirror {
 				return nil, nil // Another call's command is on its way.
 			}
-			for _, id := range slices.Sorted(maps.Keys(p.producers.byID)) {
-				if s := p.producers.byID[id].ahead; s.open {
-					abort := record.Marker{ProducerID: id, ProducerEpoch: s.epoch, CoordinatorEpoch: s.coordinatorEpoch}
-					return p.place(abort.Batch(with.Now.UnixMilli()), p.leader.next), nil
-				}
+			if abort := p.producers.nextAbort(); abort.ProducerID != record.NoProducer {
+				return p.place(abort.Batch(with.Now.UnixMilli()), p.leader.next), nil
 			}
 			p.leader.forgetting = mirror
 			return storage.CommandData(command(forgetSource, mirror)), nil
@@ -135,6 +138,17 @@ func (p *Partition) Promote(ctx context.Context, mirror int64) error {
 		}
 	}
 	return nil
+}
+
+// nextAbort ends the open transaction with the lowest producer id. It has NoProducer if there is none.
+func (ps *producers) nextAbort() record.Marker {
+	abort := record.Marker{ProducerID: record.NoProducer}
+	for id, p := range ps.byID {
+		if s := p.ahead; s.open && (abort.ProducerID == record.NoProducer || id < abort.ProducerID) {
+			abort = record.Marker{ProducerID: id, ProducerEpoch: s.epoch, CoordinatorEpoch: s.coordinatorEpoch}
+		}
+	}
+	return abort
 }
 
 type preparation func(replica.Proposing) ([]byte, error)

@@ -71,6 +71,28 @@ func TestACopyReadsAsItsSourceThroughCompactionCrashesAndPromotion(t *testing.T)
 	}
 }
 
+func TestASourceCannotOpenTransactionsWithoutBound(t *testing.T) {
+	p := newRig(t, vfs.NewMem()).open(1, mirrored(keepAll))
+	opening := func(id int64) record.Batch {
+		var builder record.Builder
+		builder.Add(record.Record{})
+		b := builder.Batch()
+		b.SetTransactional()
+		b.SetProducer(id, 0, 0)
+		return at(record.Offset(id), b)
+	}
+	done, tenure := make(chan error, mostCopiedTransactions), Tenure{1, p.Status().Epoch}
+	for id := range int64(mostCopiedTransactions) {
+		p.Copy(tenure, record.Offset(id), opening(id), func(err error) { done <- err })
+	}
+	for range mostCopiedTransactions {
+		must(t, <-done)
+	}
+	if err := copyBatch(p, 1, opening(mostCopiedTransactions)); !errors.Is(err, errManyTransactions) {
+		t.Fatalf("one more gave %v", err)
+	}
+}
+
 func TestPromotionOutlastsACrashAndARestart(t *testing.T) {
 	r := newRig(t, vfs.NewMem())
 	p := r.open(1, mirrored(keepAll))

@@ -3,12 +3,15 @@ package record
 import (
 	"encoding/binary"
 	"fmt"
+
+	"caudal/internal/memory"
 )
 
 // lastCopiedOffset leaves a promoted log room to grow.
 const lastCopiedOffset = 1 << 62
 
 // CheckCopy accepts a whole batch of another cluster's log, which compaction may have thinned or emptied.
+// Like Check, it accepts only what every reader can read.
 func (b Batch) CheckCopy() error {
 	if err := b.checkFraming(); err != nil {
 		return err
@@ -25,10 +28,38 @@ func (b Batch) CheckCopy() error {
 	case b.IsControl() && !b.IsTransactional():
 		return fmt.Errorf("%w: it is a control batch outside a transaction", ErrInvalid)
 	case b.IsControl():
-		_, err := b.Marker()
-		return err
+		if _, err := b.Marker(); err != nil {
+			return err
+		}
 	}
-	return nil
+	return b.checkThinnedRecords()
+}
+
+// checkThinnedRecords wants the offsets to rise within the batch's.
+func (b Batch) checkThinnedRecords() error {
+	records := cursor{data: b[HeaderSize:]}
+	if b.Codec() != None {
+		expanded, turn, err := b.expand()
+		if err != nil {
+			return err
+		}
+		defer turn.leave()
+		defer memory.Put(expanded)
+		records.data = expanded
+	}
+	var f fields
+	next := b.BaseOffset()
+	for i := range b.Count() {
+		if err := records.record(i, &f); err != nil {
+			return err
+		}
+		offset := b.BaseOffset() + Offset(f.offsetDelta)
+		if offset < next || offset >= b.NextOffset() {
+			return fmt.Errorf("%w: record %d has offset delta %d", ErrInvalid, i, f.offsetDelta)
+		}
+		next = offset + 1
+	}
+	return records.finish()
 }
 
 // From returns a new batch with the records from an offset on, which must lie within the batch.

@@ -36,15 +36,19 @@ func TestFromKeepsOffsetsAndTimes(t *testing.T) {
 
 func TestCheckCopyRefusesWhatNoLogCouldHold(t *testing.T) {
 	for name, spoil := range map[string]func(record.Batch){
-		"a negative offset":          func(b record.Batch) { b.Stamp(-1, 0) },
-		"an offset near the limit":   func(b record.Batch) { b.Stamp(1<<63-2, 0) },
-		"no span":                    func(b record.Batch) { binary.BigEndian.PutUint32(b[23:], 1<<32-1) },
-		"more records than offsets":  func(b record.Batch) { b[60] = 4 },
-		"an unknown codec":           func(b record.Batch) { b[22] = 7 },
-		"a transaction of nobody":    func(b record.Batch) { b[22] = 0x10 },
-		"control without a producer": func(b record.Batch) { b[22] = 0x20 },
-		"events posing as a marker":  func(b record.Batch) { b.SetProducer(1, 0, 0); b[22] = 0x30 },
-		"an old format":              func(b record.Batch) { b[16] = 1 },
+		"a negative offset":           func(b record.Batch) { b.Stamp(-1, 0) },
+		"an offset near the limit":    func(b record.Batch) { b.Stamp(1<<63-2, 0) },
+		"no span":                     func(b record.Batch) { binary.BigEndian.PutUint32(b[23:], 1<<32-1) },
+		"more records than offsets":   func(b record.Batch) { b[60] = 4 },
+		"an unknown codec":            func(b record.Batch) { b[22] = 7 },
+		"a transaction of nobody":     func(b record.Batch) { b[22] = 0x10 },
+		"control without a producer":  func(b record.Batch) { b[22] = 0x20 },
+		"events posing as a marker":   func(b record.Batch) { b.SetProducer(1, 0, 0); b[22] = 0x30 },
+		"fewer records than it holds": func(b record.Batch) { b[60] = 2 },
+		"records that do not expand":  func(b record.Batch) { b[22] = byte(record.Gzip) },
+		"a record past its end":       func(b record.Batch) { b[len(b)-5] = 3 << 1 },
+		"a record that goes back":     func(b record.Batch) { b[len(b)-5] = 1 << 1 },
+		"an old format":               func(b record.Batch) { b[16] = 1 },
 	} {
 		b := threeAt(10, record.None)
 		spoil(b)

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,8 @@ const (
 	fetchBytes, leastPartitionBytes = 4 << 20, 1 << 20
 	// fetchWait is also how long a feed may wait to join its lane.
 	fetchWait = 250 * time.Millisecond
+	// leastIdleFetch keeps a source that answers at once with nothing of use from taking a whole core.
+	leastIdleFetch = 20 * time.Millisecond
 )
 
 // lane fetches for all the feeds whose partitions one of the source's brokers leads. It asks for
@@ -37,7 +40,10 @@ func (l *lane) run() {
 		if feeds = l.place(feeds, paused); paused {
 			pause(l.worker.ctx, min(l.worker.interval(), time.Second))
 		} else if len(feeds) > 0 {
-			feeds = l.fetch(feeds)
+			began := time.Now()
+			if feeds = l.fetch(feeds); !slices.ContainsFunc(feeds, func(f *feed) bool { return f.served == l.fetches }) {
+				pause(l.worker.ctx, leastIdleFetch-time.Since(began))
+			}
 		}
 		l.worker.mu.Lock()
 		l.feeds = append(feeds, l.feeds...)
@@ -173,7 +179,11 @@ func (l *lane) serve(f *feed, p *kmsg.FetchResponseTopicPartition, d *delivery) 
 		f.served = l.fetches
 	} else if f.position > f.end && f.position == sourceEnd {
 		// The source has deleted all of its events, and the next one must still get its offset.
-		f.append(record.Filler(sourceEnd), d)
+		filler := record.Filler(sourceEnd)
+		if err := filler.CheckCopy(); err != nil {
+			return fmt.Errorf("the end of the source's log: %w", err)
+		}
+		f.append(filler, d)
 	}
 	compared, committed := f.position >= f.end, f.log.Status().End
 	if compared {
