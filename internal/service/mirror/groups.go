@@ -28,8 +28,11 @@ type copiedOffsets struct {
 	byGroup map[string]map[address]record.Offset
 }
 
-// copyOffsets returns how many groups have offsets in the mirrored topics.
-func (w *worker) copyOffsets(ctx context.Context) (int, error) {
+// unknownEnd stands for the end of a partition that has no leader, or is being compared with the source's.
+const unknownEnd record.Offset = -1
+
+// copyOffsets notes how many groups have offsets in the mirrored topics, and one that it had to pass over.
+func (w *worker) copyOffsets(ctx context.Context, found *findings) error {
 	admin := kadm.NewClient(w.source.Client)
 	names, failure := w.groupNames(ctx, admin)
 	listed := names
@@ -37,13 +40,14 @@ func (w *worker) copyOffsets(ctx context.Context) (int, error) {
 		names, failure = w.withLocalGroups(ctx, names)
 	}
 	if len(names) == 0 {
-		return 0, failure
+		return failure
 	}
 	ends := map[address]record.Offset{}
 	for _, t := range w.gather(ctx, w.mirror).Topics {
 		for _, p := range t.Partitions {
-			if p.Checked {
-				ends[address{t.Name, p.Partition}] = record.Offset(p.End)
+			at := address{t.Name, p.Partition}
+			if ends[at] = unknownEnd; p.Checked {
+				ends[at] = record.Offset(p.End)
 			}
 		}
 	}
@@ -51,11 +55,12 @@ func (w *worker) copyOffsets(ctx context.Context) (int, error) {
 	var mu sync.Mutex
 	var copying errgroup.Group
 	copying.SetLimit(sideBySide)
-	before, after, count := w.surveyor.copied.byGroup, map[string]map[address]record.Offset{}, 0
+	before, after := w.surveyor.copied.byGroup, map[string]map[address]record.Offset{}
 	for some := range slices.Chunk(names, groupsPerRequest) {
 		for name, theirs := range admin.FetchManyOffsets(ctx, some...) {
 			copying.Go(func() error {
-				copied, wanted := before[name], within(theirs.Fetched, ends)
+				wanted, whole := within(theirs.Fetched, ends)
+				copied := before[name]
 				if copied == nil {
 					copied = map[address]record.Offset{}
 				}
@@ -69,7 +74,9 @@ func (w *worker) copyOffsets(ctx context.Context) (int, error) {
 				}
 				mu.Lock()
 				defer mu.Unlock()
-				after[name], count = copied, count+min(len(wanted), 1)
+				if after[name], found.Groups = copied, found.Groups+min(len(wanted), 1); !whole {
+					found.PassedOver = name
+				}
 				if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 					return fmt.Errorf("copy the offsets of group %.200q: %w", name, err)
 				}
@@ -79,7 +86,7 @@ func (w *worker) copyOffsets(ctx context.Context) (int, error) {
 	}
 	err := copying.Wait()
 	w.surveyor.copied.byGroup = after
-	return count, cmp.Or(failure, err)
+	return cmp.Or(failure, err)
 }
 
 var plainNames = regexp.MustCompile(`^[\w. ,-]+$`)
@@ -97,16 +104,22 @@ func (w *worker) groupNames(ctx context.Context, admin *kadm.Client) ([]string, 
 }
 
 // within cuts offsets down to what is mirrored. The source's leader epochs mean nothing here.
-func within(offsets kadm.OffsetResponses, ends map[address]record.Offset) (wanted []broker.GroupOffset) {
+// whole is false if an offset in a mirrored partition cannot be copied now.
+func within(offsets kadm.OffsetResponses, ends map[address]record.Offset) (wanted []broker.GroupOffset, whole bool) {
+	whole = true
 	offsets.Each(func(o kadm.OffsetResponse) {
-		if end, mirrored := ends[address{o.Topic, o.Partition}]; mirrored && o.Err == nil && o.At >= 0 {
+		switch end, mirrored := ends[address{o.Topic, o.Partition}]; {
+		case !mirrored, o.Err == nil && o.At < 0:
+		case o.Err != nil, end == unknownEnd:
+			whole = false
+		default:
 			wanted = append(wanted, broker.GroupOffset{
 				Topic: broker.TopicRef{Name: o.Topic}, Partition: o.Partition,
 				Position: group.Position{Offset: min(record.Offset(o.At), end), LeaderEpoch: record.NoEpoch, Metadata: o.Metadata},
 			})
 		}
 	})
-	return wanted
+	return wanted, whole
 }
 
 // copyGroup moves an offset back only if it was copied, since otherwise a consumer has come further here.
@@ -131,7 +144,7 @@ func (w *worker) copyGroup(ctx context.Context, name string, wanted []broker.Gro
 	}
 	// The coordinator refuses a caller without a generation while the group has members.
 	err := w.session.CommitOffsets(ctx, name, group.Commit{Caller: group.Caller{Generation: group.NoGeneration}}, changed)
-	if errors.Is(err, group.ErrUnknownMember) {
+	if errors.Is(err, group.ErrUnknownMember) && w.mirror.Owner == "" {
 		return nil
 	}
 	for _, o := range changed {

@@ -136,7 +136,7 @@ func followsDeletions(source, target *site) {
 	}
 	source.commit("owned-dropped", "owned", 1)
 	_, err := c.PutMirror(ctx, cluster.Mirror{
-		Namespace: "default", NamespaceID: c.View().Namespace("default").ID, Name: "owned", State: cluster.MirrorRunning, Owner: "pair",
+		Namespace: "default", NamespaceID: c.View().Namespace("default").ID, Name: "owned", State: cluster.MirrorRunning, Owner: "service",
 		Source: cluster.MirrorSource{Addresses: source.KafkaAddrs()}, Topics: "_*owned", Groups: "owned.*", IntervalMs: 100,
 	})
 	target.check(err)
@@ -151,7 +151,13 @@ func followsDeletions(source, target *site) {
 	target.awaitCommitted("owned-dropped", "owned", -1)
 	target.awaitCommitted("owned-kept", "owned", 1)
 	_, err = target.ask(http.MethodPost, "/owned/pause", nil)
-	target.check(mentions(err, "managed by its pair"))
+	target.check(mentions(err, "managed by its service"))
+
+	// A failover must not take an offset for copied that the group here has refused.
+	member := target.connect(kgo.ConsumerGroup("owned-kept"), kgo.ConsumeTopics("owned"), kgo.DisableAutoCommit())
+	target.check(member.PollRecords(ctx, 1).Err())
+	source.commit("owned-kept", "owned", 2)
+	target.awaitProblem("owned", "copy the offsets of group")
 }
 
 func reportsGaps(source, target *site) {

@@ -48,7 +48,7 @@ type drain struct {
 // step returns why the drain is not over.
 func (d *drain) step(ctx context.Context, m *cluster.Mirror) (err error) {
 	if d.targets == nil {
-		if err = d.catchUp(ctx, m); err == nil {
+		if _, err = d.catchUp(ctx, m); err == nil {
 			d.targets, err = d.sourceEnds(ctx, m)
 		}
 	}
@@ -67,22 +67,26 @@ func (d *drain) step(ctx context.Context, m *cluster.Mirror) (err error) {
 		return err
 	}
 	// Group offsets were cut down to the ends before.
-	return d.catchUp(ctx, m)
+	found, err := d.catchUp(ctx, m)
+	if err == nil && found.PassedOver != "" {
+		err = fmt.Errorf("not all offsets of group %.200q are copied", found.PassedOver)
+	}
+	return err
 }
 
 // catchUp has a survey made, and returns what it could not do.
-func (s *Service) catchUp(ctx context.Context, m *cluster.Mirror) error {
+func (s *Service) catchUp(ctx context.Context, m *cluster.Mirror) (findings, error) {
 	found, err := s.survey(ctx, s.cluster.Controller(), m)
 	if err != nil {
-		return err
+		return found, err
 	}
 	if found.Failure != "" {
-		return errors.New(found.Failure)
+		return found, errors.New(found.Failure)
 	}
 	for name, why := range found.Unmirrored {
-		return fmt.Errorf("%s is not mirrored: %s", name, why)
+		return found, fmt.Errorf("%s is not mirrored: %s", name, why)
 	}
-	return s.cluster.Sync(ctx)
+	return found, s.cluster.Sync(ctx)
 }
 
 // sourceEnds leaves out the topics that the source has deleted.

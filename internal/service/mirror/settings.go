@@ -21,8 +21,8 @@ func isCopied(m *cluster.Mirror, name string) bool {
 }
 
 // checkSettings refuses a change that the next survey would undo.
-func checkSettings(s *broker.Session, former, planned *cluster.Topic) error {
-	if former == nil || former.Origin == nil || strings.HasPrefix(s.Subject(), "Service:") {
+func checkSettings(_ *broker.Session, former, planned *cluster.Topic) error {
+	if former == nil || former.Origin == nil {
 		return nil
 	}
 	for _, setting := range cluster.Settings {

@@ -46,6 +46,8 @@ type findings struct {
 	// Unmirrored says why each of some topics lacks partitions here.
 	Unmirrored map[string]string `json:"unmirrored,omitempty"`
 	Groups     int               `json:"groups"`
+	// PassedOver is a group with an offset that must wait for another survey.
+	PassedOver string `json:"passed_over,omitempty"`
 }
 
 func (s *surveyor) open(m *cluster.Mirror, former *worker) (err error) {
@@ -99,7 +101,7 @@ func (w *worker) surveyOnce(ctx context.Context, thorough bool) (findings, error
 	if err == nil {
 		w.followTopics(ctx, topics, thorough, &found)
 		if !w.mirror.NoGroups {
-			found.Groups, err = w.copyOffsets(ctx)
+			err = w.copyOffsets(ctx, &found)
 		}
 	}
 	if ctx.Err() != nil {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -79,8 +80,9 @@ func TestAProcessorResumesAtAConvertedCheckpoint(t *testing.T) {
 	require.Empty(t, converted("hasty"))
 	require.Contains(t, s.caudal("consumer-group", "list", "orders"), "billing")
 
-	consumer, err := azeventhubs.NewConsumerClientFromConnectionString(
-		"Endpoint=sb://"+host+";SharedAccessKeyName=RootManageSharedAccessKey;SharedAccessKey=SAS_KEY_VALUE;UseDevelopmentEmulator=true;", "orders", "billing", nil)
+	secret := "Endpoint=sb://" + host + ";SharedAccessKeyName=RootManageSharedAccessKey;SharedAccessKey=SAS_KEY_VALUE;UseDevelopmentEmulator=true;"
+	require.ErrorContains(t, sendOverAMQP(ctx, secret), "read-only until its mirror is promoted")
+	consumer, err := azeventhubs.NewConsumerClientFromConnectionString(secret, "orders", "billing", nil)
 	require.NoError(t, err)
 	defer func() { _ = consumer.Close(context.Background()) }()
 	processor, err := azeventhubs.NewProcessor(consumer, store, &azeventhubs.ProcessorOptions{UpdateInterval: 100 * time.Millisecond})
@@ -98,4 +100,18 @@ func TestAProcessorResumesAtAConvertedCheckpoint(t *testing.T) {
 	require.Contains(t, s.caudal(convert...), "Converted 1 checkpoint.")
 	require.Equal(t, "2", *converted("billing")[0].Offset, "a checkpoint that has moved on is kept")
 	require.Equal(t, "4", *converted("hasty")[0].Offset)
+	require.NoError(t, sendOverAMQP(ctx, secret))
+}
+
+func sendOverAMQP(ctx context.Context, secret string) error {
+	producer, err := azeventhubs.NewProducerClientFromConnectionString(secret, "orders", nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = producer.Close(ctx) }()
+	batch, err := producer.NewEventDataBatch(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return errors.Join(batch.AddEventData(&azeventhubs.EventData{Body: []byte("local")}, nil), producer.SendEventDataBatch(ctx, batch, nil))
 }
