@@ -21,7 +21,7 @@ const (
 	Draining PairRole = "draining"
 	// Promoting is on its way to Primary.
 	Promoting PairRole = "promoting"
-	// Deposed was the primary when its partner was forced to take over. It keeps what it has.
+	// Deposed was the primary when its partner was forced to take over, or comes from a backup. It keeps what it has.
 	Deposed PairRole = "deposed"
 	// Leaving is a secondary whose pair is being broken.
 	Leaving PairRole = "leaving"
@@ -155,6 +155,10 @@ func (s *setPair) plan(v *View) (edit, error) {
 		if was == nil {
 			err = n.checkNewPair(v)
 		}
+		unpromoted := func(m *Mirror) bool { return m.NamespaceID == n.ID && m.State != MirrorPromoted }
+		if m := v.findMirror(unpromoted); m != nil && n.Pair.Role == Draining {
+			err = fmt.Errorf("%w: the primary's mirror %s would go on writing; promote or delete it first", ErrConflict, m.Name)
+		}
 	case was != nil && was.Role.Serves() && v.hosts.get(was.Alias) == "":
 		n.Hosts = slices.Insert(slices.Clone(n.Hosts), 0, was.Alias)
 	}
@@ -167,6 +171,23 @@ func (s *setPair) plan(v *View) (edit, error) {
 		}
 	}
 	return e, err
+}
+
+// deposePairs is for metadata from a backup. A partner that took such a side
+// for its primary would delete the topics and keys that were made since.
+func (v *View) deposePairs() error {
+	for _, n := range slices.Collect(v.Paired()) {
+		p := *n.Pair
+		if p.Role != Leaving {
+			p.Role, p.Forced, p.Until = Deposed, false, time.Time{}
+		}
+		e, err := (&setPair{n.pairVersion(), &p}).plan(v)
+		if err != nil {
+			return err
+		}
+		v.apply(e)
+	}
+	return nil
 }
 
 func (n *Namespace) checkNewPair(v *View) error {

@@ -1,6 +1,11 @@
 package cluster
 
-import "testing"
+import (
+	"testing"
+
+	"caudal/internal/storage"
+	"caudal/internal/storage/vfs"
+)
 
 func pairing(m *machine, name string, role PairRole) command {
 	set := &setPair{pairVersion: m.state.Namespace(name).pairVersion()}
@@ -38,6 +43,29 @@ func TestADrainingSideRefusesWhatALaggingNodeLetPass(t *testing.T) {
 	wantOutcome(t, m, pairing(m, "shop", ""), nil)
 	if n := m.state.NamespaceAt("events.example"); n == nil || n.Pair != nil || m.state.Topic("shop", "orders").Config.Frozen {
 		t.Errorf("after the pair, its alias names %+v", n)
+	}
+}
+
+func TestASideWithAMirrorOfItsOwnCannotDrain(t *testing.T) {
+	m := foundedMachine(t)
+	wantOutcome(t, m, pairing(m, DefaultNamespace, Primary), nil)
+	drain := pairing(m, DefaultNamespace, Draining)
+	own := Mirror{Namespace: DefaultNamespace, NamespaceID: drain.SetPair.ID, Name: "old", State: MirrorRunning}
+	wantOutcome(t, m, command{PutMirror: &putMirror{own}}, nil)
+	wantOutcome(t, m, drain, ErrConflict)
+}
+
+func TestAPrimaryFromABackupIsNotFollowed(t *testing.T) {
+	m := foundedMachine(t)
+	wantOutcome(t, m, topicIn(DefaultNamespace, "orders", 1), nil)
+	wantOutcome(t, m, pairing(m, DefaultNamespace, Primary), nil)
+	r, err := BeginRestore(vfs.NewMem(), "data", &storage.Image{State: m.Snapshot()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	v := restored(t, r.metadata.State).state
+	if role, frozen := v.Namespace(DefaultNamespace).Pair.Role, v.Topic(DefaultNamespace, "orders").Frozen; role != Deposed || !frozen {
+		t.Errorf("it is %s, and frozen is %t", role, frozen)
 	}
 }
 

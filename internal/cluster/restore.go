@@ -42,6 +42,9 @@ func BeginRestore(disk vfs.FS, dir string, metadata *storage.Image) (*Restoratio
 	first.Revision = max(first.Revision, 1)
 	r.policy.namespace = &first
 	view.apply(r.edit)
+	if err := view.deposePairs(); err != nil {
+		return nil, err
+	}
 
 	image := *metadata
 	image.State = (&machine{state: view}).Snapshot()

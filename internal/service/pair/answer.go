@@ -79,11 +79,6 @@ func (s side) stopWrites(ctx context.Context, q Request) (side, error) {
 	if !s.Pair.Role.Serves() || q.From != (standing{cluster.Secondary, s.Pair.Term}) || pause <= 0 || pause > MaxPause {
 		return s, conflict("a side that is %s in term %d cannot stop its writes for %s", s.Pair.Role, s.Pair.Term, pause)
 	}
-	for _, m := range s.cluster.View().Mirrors {
-		if m.NamespaceID == s.ID && m.State != cluster.MirrorPromoted {
-			return s, conflict("the primary's mirror %s would go on writing; promote or delete it first", m.Name)
-		}
-	}
 	until := time.Now().Add(pause)
 	s, err := s.become(ctx, standing{cluster.Draining, s.Pair.Term}, func(p *cluster.Pair) { p.Until = until.UTC() })
 	if err != nil {

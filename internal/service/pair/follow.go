@@ -139,15 +139,13 @@ func (s side) dismissMembers(ctx context.Context) error {
 	return err
 }
 
-// releaseMirror makes the mirror's topics ordinary ones, with the events that they have.
+// releaseMirror ends the pair's mirror, if there is one.
 func (s side) releaseMirror(ctx context.Context) error {
 	view, err := s.unchanged(ctx)
 	if m := view.Mirror(s.Name, MirrorName); err != nil || m == nil || m.Owner != cluster.PairOwner && m.State != cluster.MirrorPromoted {
 		return err
 	}
-	if _, err = s.Mirrors.Promote(ctx, s.session, MirrorName, true); err == nil {
-		err = s.Mirrors.Delete(ctx, s.session, MirrorName, false)
-	}
+	err = s.endMirror(ctx, MirrorName)
 	// The tender and the command that began it both finish a promotion.
 	if err != nil && s.cluster.Sync(ctx) == nil && s.cluster.View().Mirror(s.Name, MirrorName) == nil {
 		return nil

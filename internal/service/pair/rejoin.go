@@ -1,6 +1,7 @@
 package pair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -167,7 +168,7 @@ func (s *Service) Rejoin(ctx context.Context, session *broker.Session, r Rejoini
 	var spans []Span
 	switch here.Pair.Role {
 	case cluster.Deposed:
-		if err = here.releaseMirror(ctx); err == nil {
+		if err = cmp.Or(here.releaseMirror(ctx), here.pauseOwnMirrors(ctx)); err == nil {
 			err = here.settle(ctx)
 		}
 		if err == nil {
@@ -188,6 +189,9 @@ func (s *Service) Rejoin(ctx context.Context, session *broker.Session, r Rejoini
 	case len(spans) > 0 && !r.Discard:
 		return done, conflict("%d partitions have events that the primary lacks, such as offsets %d to %d in partition %d of %s; save them, and then let their topics be discarded",
 			len(spans), spans[0].From, spans[0].To-1, spans[0].Partition, spans[0].Topic)
+	}
+	if err := here.endOwnMirrors(ctx); err != nil {
+		return done, err
 	}
 	if err := here.discard(ctx, done.Topics); err != nil {
 		return done, err

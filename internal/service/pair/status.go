@@ -68,7 +68,7 @@ func (s *Service) Describe(ctx context.Context, session *broker.Session) (Status
 			status.Problems = append(status.Problems, "nothing is copied until the other side rejoins")
 		}
 	case cluster.Deposed:
-		status.Problems = append(status.Problems, "the other side was forced to take over; nothing is copied until this one rejoins")
+		status.Problems = append(status.Problems, "the other side was forced to take over, or this one comes from a backup; nothing is copied until this one rejoins")
 		if theirs.From.Role.Serves() {
 			_, status.Unreplicated, err = here.unreplicated(ctx)
 			status.note(err)

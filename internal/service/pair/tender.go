@@ -85,6 +85,11 @@ func (t *tender) step(ctx context.Context) (err error) {
 		if t.follower.heard.After(t.progress.LastContact) {
 			t.progress.LastContact = t.follower.heard
 		}
+	case cluster.Deposed:
+		if err = t.side.pauseOwnMirrors(ctx); err != nil {
+			break
+		}
+		fallthrough
 	default:
 		if _, _, err = t.side.call(ctx, askPatience, Request{Call: callGreet}); err == nil {
 			t.progress.LastContact = began

@@ -316,6 +316,10 @@ func TestAForcedFailoverKeepsWhatWasNotCopied(t *testing.T) {
 
 	west.check(west.nodes[0].Kill())
 	east.produce("orders", "east1", "east2")
+	old := east.in(t, "old")
+	old.run("topic create legacy --partitions 1")
+	east.run("mirror create pair --topics legacy --source " + east.nodes[0].Listeners["kafka_tls"] + " --source-ca-file " + east.nodes[0].CAFile +
+		" --source-connection-string " + old.key(root).Own)
 	east.run("group reset billing --topic orders --to-latest")
 	east.check(errors.Join(east.nodes[0].Kill(), west.nodes[0].Restart()))
 	west.shows("pair failover --force --dry-run", "has not answered since")
@@ -334,6 +338,7 @@ func TestAForcedFailoverKeepsWhatWasNotCopied(t *testing.T) {
 	})
 	east.refuses("topic create x", "deposed")
 	east.shows("pair describe --json", `"unreplicated":[{"topic":"orders","partition":0,"from":1,"to":3}]`)
+	east.shows("mirror describe pair --json", `"state":"paused"`)
 	east.refuses("pair failover", "deposed")
 	east.refuses("pair rejoin", "offsets 1 to 2 in partition 0 of orders")
 	east.shows("pair rejoin --discard --dry-run", "Would delete these topics here, to copy them afresh: orders\n")
@@ -342,6 +347,7 @@ func TestAForcedFailoverKeepsWhatWasNotCopied(t *testing.T) {
 	}
 
 	east.run("pair rejoin --discard")
+	east.shows("mirror list --json", `"owner":"pair"`)
 	east.run("pair failover")
 	if orders, quiet := east.events("orders"), east.events("quiet"); orders != "both west1 west2 west3" || quiet != "calm" {
 		t.Errorf("after failing back it has %q and %q", orders, quiet)
