@@ -10,7 +10,7 @@ import (
 func (w *world) tryInit(id ID) (refusal error) {
 	w.lastID++
 	w.step(func(st *step) {
-		w.machine.init(st, id, InitRequest{time.Minute, NoProducer}, w.lastID, func(_ Producer, err error) { refusal = err })
+		w.machine.init(st, id, InitRequest{time.Minute, NoProducer, false}, w.lastID, func(_ Producer, err error) { refusal = err })
 	})
 	return refusal
 }
@@ -52,7 +52,7 @@ func TestAFullNamespaceKeepsItsIDsAndGetsNoMore(t *testing.T) {
 func TestMarkersThatEndLateBringNoForgottenIDBack(t *testing.T) {
 	w := newWorld()
 	var p Producer
-	w.init(InitRequest{time.Minute, NoProducer}, func(given Producer, _ error) { p = given })
+	w.init(InitRequest{time.Minute, NoProducer, false}, func(given Producer, _ error) { p = given })
 	enroll := EnrollRequest{Producer: p, Participants: []Participant{partitionOf(0)}}
 	var waited error
 	w.enroll(enroll, func(Enrollment, error) {})

@@ -138,7 +138,7 @@ func (s *simulation) recover(t *rapid.T) {
 func (s *simulation) initRequest(c *client) func() {
 	current := c.producer
 	return func() {
-		s.init(InitRequest{10 * time.Second, current}, func(p Producer, err error) {
+		s.init(InitRequest{10 * time.Second, current, false}, func(p Producer, err error) {
 			if err == nil && c.attempt == nil && c.producer == current {
 				s.adopt(c, p)
 			}

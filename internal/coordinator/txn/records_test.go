@@ -14,7 +14,7 @@ import (
 
 func storedRecords() []coordinator.Record {
 	w := newWorld()
-	w.init(InitRequest{10 * time.Second, NoProducer}, func(Producer, error) {})
+	w.init(InitRequest{10 * time.Second, NoProducer, false}, func(Producer, error) {})
 	w.enroll(EnrollRequest{Producer: Producer{7, 0}, Participants: []Participant{partitionOf(2), {Group: "g"}}}, func(Enrollment, error) {})
 	w.end(EndRequest{Producer{7, 0}, true, true}, func(Producer, error) {})
 	return slices.Collect(w.machine.Live())
@@ -77,7 +77,7 @@ func FuzzReplay(f *testing.F) {
 
 func TestTheLargestTransactionCostsLinearSpace(t *testing.T) {
 	w := newWorld()
-	w.init(InitRequest{time.Minute, NoProducer}, func(Producer, error) {})
+	w.init(InitRequest{time.Minute, NoProducer, false}, func(Producer, error) {})
 	add := func(indexes ...int32) (outcome error) {
 		r := EnrollRequest{Producer: Producer{7, 0}}
 		for _, index := range indexes {
@@ -108,7 +108,7 @@ func TestManyIDsExpireInBoundedSteps(t *testing.T) {
 	const count = 3*alarmsPerStep + 1
 	for i := range count {
 		w.step(func(st *step) {
-			w.machine.init(st, ID{"default", fmt.Sprint(i)}, InitRequest{time.Minute, NoProducer}, int64(i), func(Producer, error) {})
+			w.machine.init(st, ID{"default", fmt.Sprint(i)}, InitRequest{time.Minute, NoProducer, false}, int64(i), func(Producer, error) {})
 		})
 	}
 	if here, other := len(w.machine.list("default")), len(w.machine.list("other")); here != count || other != 0 {

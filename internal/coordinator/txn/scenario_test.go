@@ -54,7 +54,7 @@ func (s *scenario) run(command string, words []string) {
 	withProducer := func(p Producer, err error) { answer(show(p), err) }
 	switch command {
 	case "init":
-		s.init(InitRequest{10 * time.Second, s.producer(words)}, withProducer)
+		s.init(InitRequest{10 * time.Second, s.producer(words), false}, withProducer)
 	case "add", "verify":
 		s.enroll(EnrollRequest{s.producer(words), participants(words[1:]), command == "verify"}, func(e Enrollment, err error) {
 			answer(strings.TrimSuffix(fmt.Sprintf("serial %d, missing %v", e.Serial, e.Missing), ", missing []"), err)
