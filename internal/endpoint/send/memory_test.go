@@ -28,7 +28,7 @@ func TestBatchesStayChargedAfterTheirSenderLeaves(t *testing.T) {
 	isFree := func() bool {
 		other := budget.Lease()
 		defer other.Shrink(0)
-		return other.GrowIfSpare(50)
+		return other.GrowIfSpare(75)
 	}
 	f := web.NewFlight(budget)
 	if err := f.Lease.Grow(t.Context(), 10); err != nil {
