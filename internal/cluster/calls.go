@@ -32,7 +32,6 @@ func (c *Cluster) serveCalls() {
 	copiesCall.serve(c, c.copies)
 	recoverCall.serve(c, c.recoverHere)
 	namespacesCall.serve(c, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
-	mirrorsCall.serve(c, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
 	c.network.HandleStream(cutStream, c.serveCut)
 	transport.HandleOpen(c.network, joinCall, c.admit)
 }

@@ -113,8 +113,8 @@ func (c *Cluster) addAndAwait(ctx context.Context, cmd command, first int, dryRu
 // commit has the leader apply a command. It sends it again only while it is
 // certain that the command is in no log.
 func (c *Cluster) commit(ctx context.Context, cmd command) (receipt, error) {
-	if proof := cmd.proof(); proof != "" {
-		if err := c.awaitUpgrade(ctx, proof); err != nil {
+	if cmd.isNewerThanFirstRelease() {
+		if err := c.awaitUpgrade(ctx); err != nil {
 			return receipt{}, err
 		}
 	}

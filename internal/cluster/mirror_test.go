@@ -7,11 +7,11 @@ func TestAMirrorsCommandsWaitForEveryNodesUpgrade(t *testing.T) {
 		{PutMirror: new(putMirror)}, {DeleteMirror: new(deleteMirror)}, {AdoptTopic: new(adoptTopic)}, {SetPair: new(setPair)},
 		{CreateTopic: &createTopic{NewTopic: NewTopic{Origin: new(Origin)}}},
 	} {
-		if c.proof() != mirrorsCall {
-			t.Errorf("%T needs only %q", c.operation(), c.proof())
+		if !c.isNewerThanFirstRelease() {
+			t.Errorf("%T does not wait", c.operation())
 		}
 	}
-	if proof := (command{CreateTopic: new(createTopic)}).proof(); proof != "" {
-		t.Errorf("an ordinary topic needs %q", proof)
+	if (command{CreateTopic: new(createTopic)}).isNewerThanFirstRelease() {
+		t.Error("an ordinary topic waits")
 	}
 }

@@ -41,7 +41,7 @@ func (c *Cluster) claimProducers(ctx context.Context) (receipt, error) {
 	for {
 		claim := &claimProducers{Count: producerBlock}
 		// A node of an earlier release could not read First.
-		if c.View().NextProducer == 0 && c.checkUpgraded(ctx, namespacesCall) == nil {
+		if c.View().NextProducer == 0 && c.checkUpgraded(ctx) == nil {
 			claim.First = max(time.Now().UnixMicro(), 0)
 		}
 		claimed, err := c.commit(ctx, command{ClaimProducers: claim})
