@@ -51,7 +51,7 @@ func measurePartitions(ctx context.Context, c *contest) ([]section, error) {
 		}}.measure(ctx, c, c.roundLimit())
 }
 
-// busyConnections is the room that each's clients get. Each has three or so, and a node takes 10,000 in all.
+// busyConnections is the room that each's clients get. Each has three or so.
 const busyConnections = 200
 
 func measureConnections(ctx context.Context, c *contest) ([]section, error) {

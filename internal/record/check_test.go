@@ -160,6 +160,7 @@ func FuzzCheck(f *testing.F) {
 		if len(b) >= HeaderSize {
 			binary.BigEndian.PutUint32(b[lengthAt:], uint32(len(b)-leaderEpochAt))
 			b.seal()
+			_ = b.CheckCopy() // It must not panic.
 		}
 		if _, _, err := Check(b); err != nil {
 			return

@@ -42,7 +42,7 @@ func (c *connections) follow(conn net.Conn, state http.ConnState) {
 		c.strangers[conn] = true
 		c.roster.Add(conn)
 	default:
-		c.logger.Warn("refused an HTTP connection", "limit", c.roster.Limit)
+		c.roster.Warning.Do(func() { c.logger.Warn("refused an HTTP connection", "limit", c.roster.Limit) })
 		drop(conn)
 	}
 }

@@ -98,7 +98,7 @@ func (s *Server) admit(c *conn) bool {
 		return false
 	}
 	if !s.conns.MakeRoom(func(stranger *conn) { stranger.abort(errCrowdedOut) }) {
-		s.Logger.Warn("refused an AMQP connection", "limit", s.conns.Limit)
+		s.conns.Warning.Do(func() { s.Logger.Warn("refused an AMQP connection", "limit", s.conns.Limit) })
 		return false
 	}
 	s.conns.Add(c)

@@ -127,7 +127,7 @@ func (s *Server) admit(accepted net.Conn, listener Listener) {
 func (s *Server) makeRoom() bool {
 	fits := s.clients.MakeRoom(func(stranger *client) { stranger.abort(errCrowdedOut) })
 	if !fits {
-		s.logger.Warn("refused a Kafka connection", "limit", s.clients.Limit)
+		s.clients.Warning.Do(func() { s.logger.Warn("refused a Kafka connection", "limit", s.clients.Limit) })
 	}
 	return fits
 }

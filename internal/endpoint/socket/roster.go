@@ -4,6 +4,9 @@ import (
 	"container/list"
 	"iter"
 	"maps"
+	"time"
+
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -17,21 +20,28 @@ const (
 // stranger gives way, so that strangers cannot lock clients out. The caller guards it.
 type Roster[C comparable] struct {
 	Limit int
+	// Warning keeps a crowd that is refused from flooding the log.
+	Warning rate.Sometimes
 
-	isStranger func(C) bool
-	places     map[C]*list.Element // in newcomers, or nil
-	newcomers  list.List           // oldest first; every stranger is among them
+	mostNewcomers int
+	isStranger    func(C) bool
+	places        map[C]*list.Element // in newcomers, or nil
+	newcomers     list.List           // oldest first; every stranger is among them
 }
 
 // NewRoster takes a test that stays false for a connection once it has been.
 func NewRoster[C comparable](isStranger func(C) bool) *Roster[C] {
-	// One protocol leaves a quarter of the descriptors to the others.
-	return &Roster[C]{Limit: min(maxConnections, clientDescriptors()/4*3), isStranger: isStranger, places: map[C]*list.Element{}}
+	// One protocol leaves a quarter of the descriptors to the others, and so do the strangers of all three.
+	quarter := clientDescriptors() / 4
+	return &Roster[C]{
+		Limit: min(maxConnections, 3*quarter), mostNewcomers: min(maxNewcomers, quarter), Warning: rate.Sometimes{Interval: 10 * time.Second},
+		isStranger: isStranger, places: map[C]*list.Element{},
+	}
 }
 
 // MakeRoom reports whether another connection fits. It may remove a stranger, which evict must close.
 func (r *Roster[C]) MakeRoom(evict func(C)) bool {
-	for r.newcomers.Len() >= maxNewcomers || r.newcomers.Len() > 0 && len(r.places) >= r.Limit {
+	for r.newcomers.Len() >= r.mostNewcomers || r.newcomers.Len() > 0 && len(r.places) >= r.Limit {
 		oldest := r.newcomers.Remove(r.newcomers.Front()).(C)
 		if r.places[oldest] = nil; r.isStranger(oldest) {
 			delete(r.places, oldest)

@@ -8,7 +8,7 @@ import (
 func TestOnlyStrangersGiveWay(t *testing.T) {
 	strangers := map[int]bool{3: true, 5: true, maxNewcomers + 100: true}
 	r := NewRoster(func(c int) bool { return strangers[c] })
-	r.Limit = maxNewcomers + 200
+	r.Limit, r.mostNewcomers = maxNewcomers+200, maxNewcomers
 	var evictedBy [][2]int
 	next := 0
 	for ; r.MakeRoom(func(c int) { evictedBy = append(evictedBy, [2]int{c, next}) }); next++ {
@@ -24,5 +24,16 @@ func TestOnlyStrangersGiveWay(t *testing.T) {
 	}
 	if r.Remove(0); !r.MakeRoom(nil) {
 		t.Error("a closed connection freed no place")
+	}
+}
+
+func TestTheStrangersOfAllProtocolsLeaveDescriptorsToClients(t *testing.T) {
+	r := NewRoster(func(int) bool { return true })
+	for c := range maxConnections {
+		r.MakeRoom(func(int) {})
+		r.Add(c)
+	}
+	if held := len(slices.Collect(r.All())); held == 0 || 3*held >= clientDescriptors() {
+		t.Errorf("the strangers of one protocol hold %d of %d descriptors", held, clientDescriptors())
 	}
 }
