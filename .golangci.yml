@@ -35,6 +35,9 @@ linters:
     - wastedassign
   exclusions:
     rules:
+      # The linter does not see that a generic type's methods serve a generic interface.
+      - path: internal/cluster/table\.go$
+        linters: [unused]
       # Product code says what it does with a failed Close, since that can be a lost write.
       - path: _test\.go$
         linters: [errcheck]

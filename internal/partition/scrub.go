@@ -99,7 +99,7 @@ func (s *Scrubber) survey(ctx context.Context, set *Set) {
 	all, _ := set.list()
 	for i := 0; i < len(all) && ctx.Err() == nil; i++ {
 		segments := all[i].segments.Load()
-		s.report(all[i], all[i].explain(segments, segments.Survey()))
+		_ = s.report(all[i], all[i].explain(segments, segments.Survey())) // It has been reported.
 	}
 }
 

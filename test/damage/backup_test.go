@@ -155,7 +155,10 @@ func wantTrimmed(t *testing.T, c *nodetest.Cluster) {
 func schemaRequest(t *testing.T, n *nodetest.Node, method, path, body string) string {
 	request := must(http.NewRequestWithContext(t.Context(), method, "http://"+n.Info().Listeners[node.HTTP]+"/registry"+path, strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	answer := string(must(io.ReadAll(response.Body)))
 	if response.StatusCode != http.StatusOK {

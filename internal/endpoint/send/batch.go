@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -43,7 +44,7 @@ func readBatch(_ http.Header, text []byte, add func(*sent) error) error {
 		}
 	}
 	_, _ = r.tokens.ReadToken() // It is the bracket.
-	if _, err := r.tokens.ReadToken(); err != io.EOF {
+	if _, err := r.tokens.ReadToken(); !errors.Is(err, io.EOF) {
 		return errNoBatch
 	}
 	return nil

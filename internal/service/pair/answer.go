@@ -49,7 +49,7 @@ func (s *Service) Answer(ctx context.Context, session *broker.Session, q Request
 			here, err = here.become(ctx, here.standing().handedOver(), func(p *cluster.Pair) { p.Forced = false })
 		}
 	case callBreak:
-		if err = here.leave(ctx); err == nil {
+		if err = leavePair(ctx, here); err == nil {
 			here.session.Audit("pair broken", "alias", here.Pair.Alias, "by", "the other side")
 		}
 	default:

@@ -80,7 +80,7 @@ func (s *Service) FailOver(ctx context.Context, session *broker.Session, f Failo
 		err = conflict("this side is the primary; a failover is run on the side that is to take over")
 	case f.Force && role != cluster.Leaving:
 		if outcome.Loss, err = here.loss(ctx, silence == nil); err == nil && !f.DryRun {
-			err = here.force(ctx)
+			err = failOverByForce(ctx, here)
 		}
 	case role != cluster.Secondary:
 		err = conflict("this side is %s, so it has no copy to take over with", role)
@@ -89,7 +89,7 @@ func (s *Service) FailOver(ctx context.Context, session *broker.Session, f Failo
 	case f.DryRun:
 		err = here.checkHalted(ctx)
 	default:
-		outcome.PausedMs, err = here.plan(ctx, f.pause())
+		outcome.PausedMs, err = failOverAsPlanned(ctx, here, f.pause())
 	}
 	if err == nil && !f.DryRun {
 		details := []any{"alias", outcome.Alias, "term", outcome.Term, "forced", outcome.Forced}
@@ -101,7 +101,7 @@ func (s *Service) FailOver(ctx context.Context, session *broker.Session, f Failo
 	return outcome, err
 }
 
-func (s side) plan(ctx context.Context, pause time.Duration) (pausedMs int64, err error) {
+func failOverAsPlanned(ctx context.Context, s side, pause time.Duration) (pausedMs int64, err error) {
 	// Most of a backlog is copied while the primary still takes writes.
 	var f follower
 	if s, err = f.catchUp(ctx, s, pause); err != nil {
@@ -207,7 +207,7 @@ func (s side) report(ctx context.Context) (mirror.Report, error) {
 	return report, err
 }
 
-func (s side) force(ctx context.Context) error {
+func failOverByForce(ctx context.Context, s side) error {
 	s, err := s.become(ctx, s.standing().forced(), func(p *cluster.Pair) { p.Forced = true })
 	if err != nil {
 		return err

@@ -176,15 +176,15 @@ func (s *Service) Break(ctx context.Context, session *broker.Session, alone bool
 	if told = err == nil || errors.Is(err, errDisowned); !told && !alone {
 		return false, conflict("the pair is as it was, unless it is forced to break here alone: %s", err)
 	}
-	if err := here.leave(ctx); err != nil {
+	if err := leavePair(ctx, here); err != nil {
 		return told, err
 	}
 	session.Audit("pair broken", "alias", here.Pair.Alias, "role", here.Pair.Role, "partner_told", told)
 	return told, nil
 }
 
-// leave may be repeated, and run on two nodes at once.
-func (s side) leave(ctx context.Context) (err error) {
+// leavePair may be repeated, and run on two nodes at once.
+func leavePair(ctx context.Context, s side) (err error) {
 	if s.Pair.Role == cluster.Promoting {
 		s, err = s.finishPromotion(ctx)
 	}

@@ -77,7 +77,7 @@ func (t *tender) step(ctx context.Context) (err error) {
 	case cluster.Promoting:
 		_, err = t.side.finishPromotion(ctx)
 	case cluster.Leaving:
-		err = t.side.leave(ctx)
+		err = leavePair(ctx, t.side)
 	case cluster.Secondary:
 		if _, err = t.follower.follow(ctx, t.side); err == nil {
 			t.progress.LastCopy = began

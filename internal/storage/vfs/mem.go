@@ -81,7 +81,8 @@ func fromRoot(name string) string {
 
 func (m *Mem) walk(elements string) (*inode, error) {
 	n := m.root
-	for element := ""; elements != ""; {
+	for elements != "" {
+		var element string
 		element, elements, _ = strings.Cut(elements, "/")
 		if !n.isFolder() {
 			return nil, syscall.ENOTDIR

@@ -121,7 +121,8 @@ var (
 func (e *endpoint) addHeaders(c plugin.Config, prefix string) error {
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(c.Under(prefix))) {
-		canonical, value, fault := http.CanonicalHeaderKey(name), strings.TrimSpace(c[prefix+name]), ""
+		canonical, value := http.CanonicalHeaderKey(name), strings.TrimSpace(c[prefix+name])
+		var fault string
 		switch {
 		case !httpguts.ValidHeaderFieldName(name):
 			fault = "that is not a header's name"

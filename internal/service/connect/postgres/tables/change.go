@@ -71,10 +71,10 @@ func (s *sink) changeOf(r *plugin.Record) (c change, err error) {
 		s.styles[r.Topic] = plain
 	}
 	c.style = s.styles[r.Topic]
-	switch {
-	case c.op == truncateTable:
+	switch c.op {
+	case truncateTable:
 		return c, c.permit("truncate", s.truncates)
-	case c.op == deleteRow:
+	case deleteRow:
 		if err := c.permit("delete", s.deletes); err != nil || c.op == passOver {
 			return c, err
 		}
