@@ -30,4 +30,7 @@ func TestAMessageThatIsCutShortIsAnError(t *testing.T) {
 		_, _, err := parseLogData(insert[:length:length])
 		require.Error(t, err, length)
 	}
+	for _, boast := range []string{"T\xff\xff\xff\xff\x00", "U\x00\x00\x00\x01O\x00\x00N\x00\x01b\xff\xff\xff\xff"} {
+		require.False(t, holdsWhatItClaims([]byte(boast)), "%q", boast)
+	}
 }

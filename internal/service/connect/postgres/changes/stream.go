@@ -148,24 +148,6 @@ func (s *stream) receiveData(ctx context.Context, data []byte) error {
 	return nil
 }
 
-func parseLogData(data []byte) (lsn pglogrepl.LSN, message pglogrepl.Message, err error) {
-	// The parser trusts the lengths in a message, and a host that a user has named must not end the node.
-	defer func() {
-		if recover() != nil {
-			err = errors.New("a message is cut short")
-		}
-	}()
-	if data[0] != pglogrepl.XLogDataByteID {
-		return 0, nil, fmt.Errorf("a message has the unknown type %q", data[0])
-	}
-	logged, err := pglogrepl.ParseXLogData(data[1:])
-	if err != nil {
-		return 0, nil, err
-	}
-	message, err = pglogrepl.Parse(logged.WALData)
-	return logged.WALStart, message, err
-}
-
 func (s *stream) redefine(ctx context.Context, relation *pglogrepl.RelationMessage) (err error) {
 	var t *table
 	if s.captures(relation.Namespace, relation.RelationName) {
