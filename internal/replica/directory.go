@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"iter"
 	"slices"
 	"sync"
 
@@ -128,15 +129,9 @@ func (h *Host) announceAll(p *peer, kind raftpb.MessageType) {
 
 func (h *Host) takeAnnouncements(p *peer, m *raftpb.Message) {
 	named := map[uint64]bool{}
-	for r := (kbin.Reader{Src: m.Context}); len(r.Src) > 0; {
-		group := uint64(r.Varlong())
-		news := Leadership{Term: uint64(r.Varlong()), Leader: ID(r.Varlong()), Settled: uint64(r.Varlong())}
-		for n := r.Varlong(); n > 0 && r.Ok(); n-- {
-			news.InSync = append(news.InSync, ID(r.Varlong()))
-		}
-		if named[group] = true; r.Ok() {
-			h.directory.record(group, news)
-		}
+	for group, news := range leaderships(m.Context) {
+		named[group] = true
+		h.directory.record(group, news)
 	}
 	if m.Type != msgAnnounce {
 		h.directory.depose(p.node, named)
@@ -156,4 +151,20 @@ func appendLeadership(dst []byte, group uint64, l Leadership) []byte {
 		dst = kbin.AppendVarlong(dst, int64(id))
 	}
 	return dst
+}
+
+// leaderships undoes appendLeadership, as far as they are whole.
+func leaderships(encoded []byte) iter.Seq2[uint64, Leadership] {
+	return func(yield func(uint64, Leadership) bool) {
+		for r := (kbin.Reader{Src: encoded}); len(r.Src) > 0; {
+			group := uint64(r.Varlong())
+			l := Leadership{Term: uint64(r.Varlong()), Leader: ID(r.Varlong()), Settled: uint64(r.Varlong())}
+			for n := r.Varlong(); n > 0 && r.Ok(); n-- {
+				l.InSync = append(l.InSync, ID(r.Varlong()))
+			}
+			if !r.Ok() || !yield(group, l) {
+				return
+			}
+		}
+	}
 }
