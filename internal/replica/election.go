@@ -80,9 +80,32 @@ func (r *Replica) tickSearch() (waits bool) {
 
 // ask makes a sleeping leader speak up, and tells followers that this replica is not their leader.
 func (r *Replica) ask() {
-	for _, id := range r.others() {
-		r.send(&raftpb.Message{Type: msgAsk, To: uint64(id), Term: r.node.BasicStatus().Term})
+	m := raftpb.Message{Type: msgAsk, Term: r.node.BasicStatus().Term}
+	if !has(r.log.Members().Voters, r.id) {
+		m.Commit = r.log.Applied()
+		m.LogTerm, _ = r.log.Term(m.Commit) // It is 0 for an empty log, which vouches for nothing.
 	}
+	for _, id := range r.others() {
+		m.To = uint64(id)
+		r.send(&m)
+	}
+}
+
+// learnCommit takes the word of a replica that cannot stand. It may have lost its vote by a change whose commit a power
+// cut has made this one forget. This one would then need that vote for ever, and be refused it if the other's log is longer.
+func (r *Replica) learnCommit(m *raftpb.Message) {
+	status := r.node.BasicStatus()
+	if m.Commit <= status.Commit || status.Lead != 0 || status.RaftState == raft.StateCandidate || r.log.Installing() {
+		return
+	}
+	if term, err := r.log.Term(m.Commit); err != nil || term != m.LogTerm {
+		return
+	}
+	// Only a leader's message moves Raft's commit index. An empty append does, if the entry before it matches.
+	r.step(raftpb.Message{Type: raftpb.MsgApp, From: m.From, Term: status.Term, Index: m.Commit, LogTerm: m.LogTerm, Commit: m.Commit})
+	_ = r.node.ForgetLeader() // It cannot fail.
+	r.settle()
+	r.seekLeader()
 }
 
 // isFirstChoice reports whether this is the first voter, in the plan's order, whose node is up.
@@ -135,6 +158,7 @@ func (r *Replica) answeredCandidate(answer *raftpb.Message) {
 
 // asked answers a replica that looks for its leader.
 func (r *Replica) asked(m *raftpb.Message) {
+	r.learnCommit(m)
 	from, status := ID(m.From), r.node.BasicStatus()
 	switch {
 	case r.lead != nil:

@@ -21,7 +21,7 @@ type Network interface {
 
 // A frame is a run of Raft messages, each after its length. These kinds are Caudal's own.
 const (
-	// msgAsk comes from a replica that knows no leader.
+	// msgAsk comes from a replica that knows no leader. One without a vote names a committed entry, by Commit and LogTerm.
 	msgAsk raftpb.MessageType = iota + 100
 	// msgStillLeading comes from a follower that may have missed its leader's resignation.
 	msgStillLeading

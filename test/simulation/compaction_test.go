@@ -95,11 +95,13 @@ func (c *replicaCopy) compact() {
 	})
 	w.coroutines = append(w.coroutines, stop)
 	var step func()
+	hindered := false
 	step = func() {
 		c.passSteps++
+		hindered = hindered || c.node.syncsFail || c.node.full
 		if wait, more := resume(); more {
 			c.node.later(wait, func() { c.node.schedule(step) })
-		} else if c.compacting = false; err != nil && !c.node.syncsFail && !c.node.full {
+		} else if c.compacting = false; err != nil && !hindered {
 			w.fail("replica %d cannot compact: %v", c.id, err)
 		}
 	}

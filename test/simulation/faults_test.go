@@ -154,6 +154,7 @@ func (w *world) suffer(size size) {
 		n.repair()
 		n.start()
 	}
+	w.await("no node is paused", time.Minute, func() bool { return !slices.ContainsFunc(w.nodes, (*node).paused) })
 }
 
 // aim takes a leader half of the time.

@@ -81,6 +81,13 @@ func TestFaultsLoseNothing(t *testing.T) {
 	}
 }
 
+// In each, a leader demotes the only other voter, sends it one more entry, and loses power before its own sync.
+func TestAVoterLearnsOfACommitThatItHasForgotten(t *testing.T) {
+	for _, seed := range []uint64{75812, 97736, 98183} {
+		runSeed(t, seed, nil)
+	}
+}
+
 func TestASeedReplays(t *testing.T) {
 	story := func(seed uint64) (lines []string) {
 		runSeed(t, seed, func(line string) { lines = append(lines, line) })
