@@ -1,11 +1,15 @@
 package harness
 
 import (
+	"bufio"
+	"encoding/binary"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // whoCalls finds the node at the other end of a connection. Only the kernel can
@@ -28,18 +32,46 @@ func whoCalls(conn net.Conn, nodes []*Process) (node int, found bool) {
 	return 0, false
 }
 
-// remoteSocket is what a descriptor of the other end links to. The table's columns are in proc_net(5).
+// socketID is inet_diag_sockid of sock_diag(7). Ports and addresses are big-endian.
+type socketID struct {
+	LocalPort, RemotePort [2]byte
+	Local, Remote         [16]byte
+	Interface             uint32
+	Cookie                uint64
+}
+
+// remoteSocket is what a descriptor of the other end links to. It asks the kernel for that one socket: a listing of
+// all takes so long on a busy machine that the caller gives up and calls again, which makes the listing longer.
 func remoteSocket(conn net.Conn) string {
-	const local, remote, inode = 1, 2, 9
-	isPortOf := func(column string, address net.Addr) bool {
-		return strings.HasSuffix(column, fmt.Sprintf(":%04X", address.(*net.TCPAddr).Port))
+	id := socketID{Cookie: math.MaxUint64}
+	theirs, ours := conn.RemoteAddr().(*net.TCPAddr), conn.LocalAddr().(*net.TCPAddr)
+	binary.BigEndian.PutUint16(id.LocalPort[:], uint16(theirs.Port))
+	binary.BigEndian.PutUint16(id.RemotePort[:], uint16(ours.Port))
+	copy(id.Local[:], theirs.IP.To4())
+	copy(id.Remote[:], ours.IP.To4())
+	request := struct {
+		unix.NlMsghdr
+		Family, Protocol, _, _ uint8
+		States                 uint32
+		ID                     socketID
+	}{Family: unix.AF_INET, Protocol: unix.IPPROTO_TCP, States: math.MaxUint32, ID: id}
+	request.Len, request.Type, request.Flags = uint32(binary.Size(request)), unix.SOCK_DIAG_BY_FAMILY, unix.NLM_F_REQUEST
+	var reply struct {
+		unix.NlMsghdr
+		_     [4]uint8
+		_     socketID
+		_     [4]uint32
+		Inode uint32
 	}
-	table, _ := os.ReadFile("/proc/net/tcp") // Without it, nobody is found.
-	for row := range strings.Lines(string(table)) {
-		columns := strings.Fields(row)
-		if len(columns) > inode && isPortOf(columns[local], conn.RemoteAddr()) && isPortOf(columns[remote], conn.LocalAddr()) {
-			return "socket:[" + columns[inode] + "]"
-		}
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return ""
 	}
-	return ""
+	kernel := os.NewFile(uintptr(fd), "sock_diag")
+	defer func() { _ = kernel.Close() }()
+	if binary.Write(kernel, binary.NativeEndian, request) != nil ||
+		binary.Read(bufio.NewReader(kernel), binary.NativeEndian, &reply) != nil || reply.Type != unix.SOCK_DIAG_BY_FAMILY {
+		return ""
+	}
+	return fmt.Sprintf("socket:[%d]", reply.Inode)
 }
