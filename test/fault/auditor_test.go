@@ -134,6 +134,7 @@ func (c *traffic) verifyTransactions(offsets []sighting) (err error) {
 	views["a new reader"] = c.readTransfers()
 	if c.whole != nil {
 		views["a reader of the mirror"] = c.readTransfers(c.inMirror)
+		views["capture"], err = c.readLake(transfers, endsOf(views["a new reader"]), sightTransfer)
 	}
 	for kind, events := range views {
 		if finding := c.transactions.check(slices.Concat(events, offsets)); finding != nil {

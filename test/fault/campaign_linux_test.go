@@ -84,6 +84,7 @@ func runEpisode(t *testing.T, seed uint64, faults []fault) counts {
 	s.verifyCopies()
 
 	done := counts{"episodes passed": 1, "events acknowledged: compacted topic": len(s.table), "offset commits sent": len(s.commits)}
+	maps.Copy(done, s.effects)
 	for name, n := range s.struck {
 		done["faults"] += n
 		done["faults: "+name] += n

@@ -84,6 +84,7 @@ func (s *site) killDuringMoves(watcher int, victim *harness.Process) (err error)
 		status, err = s.status(watcher)
 	}
 	s.t.Logf("killing node %d while %d partitions move", victim.NodeID, status.Moving)
+	s.effects["kills while partitions moved"] += min(status.Moving, 1)
 	rest(s.ctx, s.upTo(20*time.Millisecond))
 	err = errors.Join(err, victim.Kill())
 	rest(s.ctx, s.upTo(500*time.Millisecond))

@@ -65,30 +65,30 @@ func (c *traffic) awaitMirror() error {
 	return nil
 }
 
-// readLake returns the captured events in the order of their files' names, once they reach the partitions' ends.
-func (c *traffic) readLake() (events []sighting, _ error) {
+// readLake returns a topic's captured events in the order of their files' names, once they reach those ends.
+func (c *traffic) readLake(name string, ends map[int32]int64, see func(*kgo.Record) sighting) (events []sighting, _ error) {
 	files, reached := map[string][]sighting{}, map[int32]int64{}
 	err := await(c.t.Context(), 10*progressPoll, func() error {
 		for p := range int32(partitions) {
-			names, _ := filepath.Glob(fmt.Sprintf("%s/default/%s/%d/*/*/*/*/*/*.avro", c.whole.lake, topic, p)) // The pattern is well formed.
-			for _, name := range names {
-				if _, known := files[name]; !known {
-					files[name] = c.readCaptured(name, p)
+			found, _ := filepath.Glob(fmt.Sprintf("%s/default/%s/%d/*/*/*/*/*/*.avro", c.whole.lake, name, p)) // The pattern is well formed.
+			for _, file := range found {
+				if _, known := files[file]; !known {
+					files[file] = c.readCaptured(file, p, see)
 				}
-				for _, s := range files[name] {
+				for _, s := range files[file] {
 					reached[p] = max(reached[p], s.offset+1)
 				}
 			}
 		}
-		return checkReached("capture", reached, c.ends())
+		return checkReached("the capture of "+name, reached, ends)
 	})
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		events = append(events, files[name]...)
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		events = append(events, files[file]...)
 	}
 	return events, err
 }
 
-func (c *traffic) readCaptured(name string, partition int32) (events []sighting) {
+func (c *traffic) readCaptured(name string, partition int32, see func(*kgo.Record) sighting) (events []sighting) {
 	data, err := os.ReadFile(name)
 	must(c.t, err)
 	file, err := ocf.NewReader(bytes.NewReader(data))
@@ -102,13 +102,24 @@ func (c *traffic) readCaptured(name string, partition int32) (events []sighting)
 		must(c.t, err)
 		body, _ := event["Body"].([]byte)
 		offset, _ := event["SequenceNumber"].(int64)
-		events = append(events, sightValue(body, partition, offset))
+		system, _ := event["SystemProperties"].(map[string]any)
+		key, _ := system["x-opt-partition-key"].(string)
+		events = append(events, see(&kgo.Record{Key: []byte(key), Value: body, Partition: partition, Offset: offset}))
 	}
+}
+
+// endsOf gives the offset after each partition's last event.
+func endsOf(events []sighting) map[int32]int64 {
+	ends := map[int32]int64{}
+	for _, s := range events {
+		ends[s.partition] = max(ends[s.partition], s.offset+1)
+	}
+	return ends
 }
 
 // verifyServices holds the compacted topic, capture and the mirror to the history.
 func (c *traffic) verifyServices() error {
-	lake, err := c.readLake()
+	lake, err := c.readLake(topic, c.ends(), sight)
 	if err != nil {
 		return err
 	}

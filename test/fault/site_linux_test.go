@@ -30,14 +30,14 @@ type site struct {
 	nodes   []*harness.Process
 	network *harness.Network
 	rng     *rand.Rand
-	// struck counts the faults by name.
-	struck counts
+	// struck counts the faults by name, and effects what some of them do only if their moment is right.
+	struck, effects counts
 }
 
 type counts map[string]int
 
 func newSite(t *testing.T, binary string, args []string) *site {
-	return &site{t: t, binary: binary, more: args, rng: rand.New(rand.NewPCG(*seed, 0)), struck: counts{}}
+	return &site{t: t, binary: binary, more: args, rng: rand.New(rand.NewPCG(*seed, 0)), struck: counts{}, effects: counts{}}
 }
 
 // startSite founds a cluster, each node in a rack of its own. It has no traffic yet.

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"caudal/test/harness"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -112,6 +114,7 @@ func (c *traffic) createTopics() {
 	if c.whole != nil {
 		options, settings[balances] = append(options, login(c.whole.rootKey)), compacted
 		maps.Copy(settings[topic], captured)
+		maps.Copy(settings[transfers], captured)
 	}
 	admin := kadm.NewClient(connect(c.t, c.addresses[0], options...))
 	for name, its := range settings {
@@ -173,7 +176,11 @@ type lossyConn struct {
 }
 
 func (c *traffic) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	dial := new(net.Dialer).DialContext
+	if c.unprepared {
+		dial = harness.DialAsIfSilent
+	}
+	conn, err := dial(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"caudal/internal/storage/vfs"
@@ -35,8 +36,15 @@ func troubling(name string, troubles func(*site) volatile.Troubles) outage {
 // untilRestart is for a trouble that stops a node's writes for good. The disk itself soon recovers, which must not tempt it.
 func (o outage) untilRestart() outage {
 	return outage{o.name, func(s *site, a, b, c int) (func() error, error) {
+		stops := func() int { return strings.Count(s.nodes[a].Output(), "writes have stopped") }
+		before := stops()
 		mend, err := o.begin(s, a, b, c)
-		rest(s.ctx, 300*time.Millisecond)
+		err = errors.Join(err, await(s.ctx, progressPoll, func() error {
+			if stops() == before {
+				return errors.New("the node has not noticed: " + o.name)
+			}
+			return nil
+		}))
 		return func() error { return errors.Join(s.nodes[a].Kill(), s.nodes[a].Restart()) }, errors.Join(err, mend())
 	}}
 }
@@ -108,6 +116,7 @@ func harming(name string, patterns ...string) fault {
 func (s *site) harm(node int, file string) damage.Harm {
 	h := damage.Harms[s.rng.IntN(len(damage.Harms))]
 	s.t.Log(h, file)
+	s.effects["files damaged"]++
 	s.harmed = append(s.harmed, s.nodes[node])
 	return h
 }

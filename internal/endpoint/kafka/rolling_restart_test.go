@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"caudal/internal/node/nodetest"
+	"caudal/test/harness"
 )
 
 // traffic is a producer and a group's consumer that fail the test at any error,
@@ -21,10 +22,15 @@ type traffic struct {
 	stopProducing           func()
 }
 
+type groupWatch func(error)
+
+func (tell groupWatch) OnGroupManageError(err error) { tell(err) }
+
 func startTraffic(t *testing.T, topic string, partitions int, seeds ...string) *traffic {
 	newClient := func(options ...kgo.Opt) *kgo.Client {
 		client, err := kgo.NewClient(append(options, kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(50*time.Millisecond),
-			kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }), kgo.RequestRetries(300))...)
+			kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }), kgo.RequestRetries(300),
+			kgo.Dialer(harness.DialAsIfSilent))...)
 		must(t, err)
 		t.Cleanup(client.Close)
 		return client
@@ -32,9 +38,7 @@ func startTraffic(t *testing.T, topic string, partitions int, seeds ...string) *
 	producer := newClient(kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MaxBufferedRecords(50))
 	consumer := newClient(kgo.ConsumeTopics(topic), kgo.ConsumerGroup(topic), kgo.DisableAutoCommit(),
 		kgo.FetchMaxWait(200*time.Millisecond), kgo.HeartbeatInterval(200*time.Millisecond),
-		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) {
-			t.Error("the consumer lost its place in the group")
-		}))
+		kgo.WithHooks(groupWatch(func(err error) { t.Errorf("the consumer of %s lost its place in the group: %v", topic, err) })))
 
 	tr := &traffic{}
 	ctx := t.Context()
