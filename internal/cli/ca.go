@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
 
@@ -33,11 +32,7 @@ func newCACommand(g *globals) *cobra.Command {
 					text = append(text, pem.EncodeToMemory(block)...)
 				}
 			}
-			if g.json {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"pem": string(text)})
-			}
-			_, err = cmd.OutOrStdout().Write(text)
-			return err
+			return g.show(cmd.OutOrStdout(), map[string]string{"pem": string(text)}, string(text))
 		},
 	}
 }

@@ -81,16 +81,8 @@ func (r *replay) prepare(ctx context.Context, c *client, topic string, entries [
 	if r.to, err = c.findDestination(ctx, topic); err != nil {
 		return err
 	}
-	configs, err := c.topicConfigs(ctx, topic)
-	if err != nil {
-		return err
-	}
-	r.settings = map[string]string{}
-	for _, config := range configs {
-		r.settings[config.Key] = config.MaybeValue()
-	}
-	retention, err := strconv.ParseInt(r.settings["retention.ms"], 10, 64)
-	if err == nil && retention >= 0 && !r.newTimestamps && r.settings["message.timestamp.type"] == "CreateTime" {
+	retention, err := strconv.ParseInt(r.to.settings["retention.ms"], 10, 64)
+	if err == nil && retention >= 0 && !r.newTimestamps && r.to.settings["message.timestamp.type"] == "CreateTime" {
 		r.expired = max(time.Now().UnixMilli()-retention, 0)
 	}
 	var total int64
@@ -108,15 +100,7 @@ func (r *replay) prepare(ctx context.Context, c *client, topic string, entries [
 	}
 	r.bar = progressbar.NewOptions64(max(total, 1), progressbar.OptionSetWriter(out), progressbar.OptionSetDescription("Replaying"),
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	r.producer, err = c.newKafkaClient(
-		kgo.DefaultProduceTopic(topic),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytes(int32(max(r.to.maxBytes, 512))), // the client's own minimum
-		kgo.MaxBufferedBytes(max(maxInFlightBytes, 2*r.to.maxBytes)),
-		kgo.MaxBufferedRecords(maxInFlightEvents),
-		kgo.StopProducerOnDataLossDetected(),
-	)
+	r.producer, err = c.newProducer(r.to, kgo.ManualPartitioner(), kgo.NoCompression())
 	return err
 }
 
@@ -152,7 +136,7 @@ func (r *replay) send(ctx context.Context, fail context.CancelCauseFunc, entry a
 		}
 	}
 	var shown int64
-	for e, err := range archive.Read(entry.Name, store.Reader(ctx, r.source, entry.File), r.settings["interop"] == "azure") {
+	for e, err := range archive.Read(entry.Name, store.Reader(ctx, r.source, entry.File), r.to.settings["interop"] == "azure") {
 		var record *kgo.Record
 		if fault = cmp.Or(context.Cause(ctx), err); fault == nil {
 			record, fault = r.record(e, entry)
@@ -204,7 +188,7 @@ func (r *replay) record(e archive.Event, entry archive.Entry) (*kgo.Record, erro
 	case placed:
 	case key == nil: // Those of one partition stay together, and so in order.
 		record.Partition = max(record.Partition, 0) % int32(r.to.partitions)
-	case r.settings["partition.key.hash"] == "azure":
+	case r.to.settings["partition.key.hash"] == "azure":
 		record.Partition = event.AzurePartition(key, r.to.partitions)
 	default:
 		record.Partition = event.KafkaPartition(key, r.to.partitions)

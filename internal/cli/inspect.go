@@ -16,6 +16,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/node"
 	"caudal/internal/partition"
+	"caudal/internal/peer"
 	"caudal/internal/record"
 	"caudal/internal/storage"
 	"caudal/internal/storage/vfs"
@@ -153,10 +154,13 @@ func (in *inspector) inspectPartition(log *storage.Log, row *inspectedPartition,
 	status := p.Status()
 	row.Folder = "logs/" + filepath.Base(log.Segments().Dir())
 	row.Start, row.End, row.Bytes, row.Segments = status.Start, status.End, p.Bytes(), len(log.Segments().State().Segments)
+	sieve := (&peer.Got{Aborted: p.Aborted()}).Sieve()
+	// Only its coordinator knows how an open transaction ends. Other events behind it are worth saving.
+	open := func(b record.Batch) bool { return b.IsTransactional() && b.BaseOffset() >= status.Stable }
 	for b, err := range p.Scan(status.Start) {
 		switch {
 		case err != nil || !printed:
-		case in.records:
+		case in.records && sieve.Passes(b) && !open(b):
 			err = in.printRecords(row, b)
 		case in.batches:
 			err = printJSONLine(in.out, inspectedBatch{

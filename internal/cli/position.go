@@ -128,6 +128,30 @@ func (c *client) resolve(ctx context.Context, topic string, p position) ([]place
 	return places, nil
 }
 
+// extents gives each partition's first offset and its end, or unknownOffset for both while it has no leader.
+func (c *client) extents(ctx context.Context, topic kadm.TopicDetail) (places []place, _ error) {
+	starts, startErr := c.admin.ListStartOffsets(ctx, topic.Topic)
+	ends, endErr := c.admin.ListEndOffsets(ctx, topic.Topic)
+	if err := cmp.Or(startErr, endErr); err != nil && !errors.As(err, new(*kadm.ShardErrors)) {
+		return nil, topicError(topic.Topic, err)
+	}
+	for _, p := range topic.Partitions.Sorted() {
+		at := place{partition: p.Partition, start: unknownOffset, end: unknownOffset}
+		start, hasStart := starts.Lookup(topic.Topic, p.Partition)
+		end, hasEnd := ends.Lookup(topic.Topic, p.Partition)
+		switch err := cmp.Or(start.Err, end.Err); {
+		case err == nil && hasStart && hasEnd:
+			at.start, at.end = start.Offset, end.Offset
+		case err != nil && !kerr.IsRetriable(err):
+			return nil, topicError(topic.Topic, err)
+		}
+		places = append(places, at)
+	}
+	return places, nil
+}
+
+const unknownOffset = -1
+
 // resolveWithin is resolve for a position that must be readable.
 func (c *client) resolveWithin(ctx context.Context, topic string, p position) ([]place, error) {
 	places, err := c.resolve(ctx, topic, p)

@@ -125,15 +125,7 @@ func (s *produceSettings) produce(ctx context.Context, cmd *cobra.Command, c *cl
 	if to.encoders, err = s.encoding.encoders(ctx, c, topic, to.settings); err != nil {
 		return err
 	}
-	producer, err := c.newKafkaClient(
-		kgo.DefaultProduceTopic(topic),
-		kgo.RecordPartitioner(partitioner{}),
-		kgo.ProducerBatchCompression(s.codec),
-		kgo.ProducerBatchMaxBytes(int32(max(to.maxBytes, 512))), // the client's own minimum
-		kgo.MaxBufferedBytes(max(maxInFlightBytes, 2*to.maxBytes)),
-		kgo.MaxBufferedRecords(maxInFlightEvents),
-		kgo.StopProducerOnDataLossDetected(),
-	)
+	producer, err := c.newProducer(to, partitioner{}, s.codec)
 	if err != nil {
 		return err
 	}
@@ -261,3 +253,15 @@ func (p *topicPartitioner) Partition(r *kgo.Record, n int) int {
 }
 
 func (p *topicPartitioner) OnNewBatch() { p.java.(kgo.TopicPartitionerOnNewBatch).OnNewBatch() }
+
+func (c *client) newProducer(to destination, placing kgo.Partitioner, codec kgo.CompressionCodec) (*kgo.Client, error) {
+	return c.newKafkaClient(
+		kgo.DefaultProduceTopic(to.topic),
+		kgo.RecordPartitioner(placing),
+		kgo.ProducerBatchCompression(codec),
+		kgo.ProducerBatchMaxBytes(int32(max(to.maxBytes, 512))), // the client's own minimum
+		kgo.MaxBufferedBytes(max(maxInFlightBytes, 2*to.maxBytes)),
+		kgo.MaxBufferedRecords(maxInFlightEvents),
+		kgo.StopProducerOnDataLossDetected(),
+	)
+}

@@ -7,6 +7,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -56,12 +57,18 @@ func Main() int {
 func newRootCommand() *cobra.Command {
 	g := new(globals)
 	root := &cobra.Command{
-		Use:               "caudal",
-		Short:             "An event streaming server for Kafka and Event Hubs clients",
-		Version:           node.Version(),
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyClientVariables(cmd.Flags()) },
+		Use:           "caudal",
+		Short:         "An event streaming server for Kafka and Event Hubs clients",
+		Version:       node.Version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// An unset variable in a script must not widen a command to every topic.
+			if topic := cmd.Flags().Lookup("topic"); topic != nil && topic.Changed && strings.Trim(topic.Value.String(), "[]") == "" {
+				return usageError(cmd, errors.New("--topic is empty"))
+			}
+			return applyClientVariables(cmd.Flags())
+		},
 	}
 	g.addFlags(root.PersistentFlags())
 	root.SetFlagErrorFunc(usageError)

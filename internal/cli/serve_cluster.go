@@ -38,7 +38,7 @@ func (s *clusterSettings) addFlags(flags *pflag.FlagSet, config *node.Config) {
 	addParsed(flags, &config.Rack, parseRack, "rack", "", "`name` of the node's rack or zone; a partition's copies go to different ones")
 	addParsed(flags, &config.RebuildRate, parseRate, "rebuild-rate", strings.ReplaceAll(humanize.IBytes(replica.DefaultRebuildRate), " ", ""),
 		"`size` that the node sends per second to copies that are being made")
-	addParsed(flags, &config.RepairAfter, parseASecondOrMore, "repair-after", cluster.DefaultRepairAfter.String(),
+	addParsed(flags, &config.RepairAfter, durationFrom(time.Second), "repair-after", cluster.DefaultRepairAfter.String(),
 		"`duration` for which a node may be down before its copies are made again on others")
 }
 
@@ -109,17 +109,5 @@ func parseRack(text string) (string, error) {
 }
 
 func parseRate(text string) (int64, error) {
-	rate, err := parseSize(strings.TrimSuffix(text, "/s"))
-	if err == nil && rate < leastRate {
-		err = fmt.Errorf("want at least %dKiB", leastRate>>10)
-	}
-	return rate, err
-}
-
-func parseASecondOrMore(text string) (time.Duration, error) {
-	duration, err := parseDuration(text)
-	if err == nil && duration < time.Second {
-		err = errors.New("want at least 1s")
-	}
-	return duration, err
+	return sizeFrom(leastRate)(strings.TrimSuffix(text, "/s"))
 }

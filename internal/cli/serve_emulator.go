@@ -41,11 +41,7 @@ func takeEmulatorHubs(settings map[string]any) ([]node.Hub, error) {
 
 func parseEmulatorHubs(value any) ([]node.Hub, error) {
 	var config emulatorConfig
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = json.Unmarshal(data, &config)
-	}
-	if err != nil {
+	if err := convert(value, &config); err != nil {
 		return nil, err
 	}
 	if len(config.NamespaceConfig) != 1 {
@@ -63,6 +59,7 @@ func parseEmulatorHubs(value any) ([]node.Hub, error) {
 		hub := node.Hub{Name: entity.Name}
 		faults := []error{cluster.CheckTopicName(hub.Name)}
 		count := strings.Trim(string(entity.PartitionCount), `"`)
+		var err error
 		if hub.Partitions, err = countUpTo(cluster.MaxPartitionsPerTopic)(count); err != nil {
 			faults = append(faults, fmt.Errorf("bad PartitionCount %q: %w", count, err))
 		}

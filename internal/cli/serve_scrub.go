@@ -2,6 +2,7 @@ package cli
 
 import (
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
@@ -13,7 +14,7 @@ import (
 func addScrubFlags(flags *pflag.FlagSet, config *node.Config) {
 	addParsed(flags, &config.ScrubRate, parseScrubRate, "scrub-rate", strings.ReplaceAll(humanize.IBytes(cluster.DefaultScrubRate), " ", ""),
 		"`size` that the node reads per second in search of damage, or off")
-	addParsed(flags, &config.ScrubInterval, parseASecondOrMore, "scrub-interval", strings.TrimSuffix(cluster.DefaultScrubInterval.String(), "0m0s"),
+	addParsed(flags, &config.ScrubInterval, durationFrom(time.Second), "scrub-interval", strings.TrimSuffix(cluster.DefaultScrubInterval.String(), "0m0s"),
 		"least `duration` between the starts of two such searches")
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"time"
@@ -38,8 +37,8 @@ func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.config.TLSCert, "tls-cert", "", "PEM `file` with the certificate chain, in place of the local authority's")
 	flags.StringVar(&s.config.TLSKey, "tls-key", "", "PEM `file` with the certificate's key")
 	addParsed(flags, &s.config.DefaultPartitions, countUpTo(cluster.MaxPartitionsPerTopic), "default-partitions", "1", "`number` of partitions for a topic that is created without one")
-	addParsed(flags, &s.config.Memory, parseMemory, "memory", "256MiB", "`size` of the memory for requests, replies and pending writes")
-	addParsed(flags, &s.config.OffsetRetention, parseOffsetRetention, "offset-retention", "7d", "`duration` for which a group's offsets outlast their use")
+	addParsed(flags, &s.config.Memory, sizeFrom(node.MinMemory), "memory", "256MiB", "`size` of the memory for requests, replies and pending writes")
+	addParsed(flags, &s.config.OffsetRetention, durationFrom(time.Hour), "offset-retention", "7d", "`duration` for which a group's offsets outlast their use")
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "lowest `level` to log: debug, info, warn or error")
 	addParsed(flags, &s.debugPort, parsePort, "debug-port", "off", "loopback `port` for Go's profiles at /debug/pprof/")
 	addScrubFlags(flags, &s.config)
@@ -80,20 +79,4 @@ func (s *serveSettings) resolve(flags *pflag.FlagSet, environ []string, log io.W
 	}
 	warnOfExposure(config)
 	return config, nil
-}
-
-func parseMemory(text string) (int64, error) {
-	size, err := parseSize(text)
-	if err == nil && size < node.MinMemory {
-		err = fmt.Errorf("want at least %dMiB", node.MinMemory>>20)
-	}
-	return size, err
-}
-
-func parseOffsetRetention(text string) (time.Duration, error) {
-	retention, err := parseDuration(text)
-	if err == nil && retention < time.Hour {
-		err = errors.New("want at least 1h")
-	}
-	return retention, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -25,8 +26,8 @@ type tenancySettings struct {
 func (s *tenancySettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.clientCA, "tls-client-ca", "", "PEM `file` of the authorities whose client certificates are principals")
 	flags.StringSliceVar(&s.proxies, "trusted-proxies", nil, "IP `addresses` or CIDR ranges of balancers whose PROXY headers are believed; repeatable")
-	addParsed(flags, &s.audit.Retention, parseOffsetRetention, "audit-retention", "90d", "`duration` for which the audit log keeps an entry")
-	addParsed(flags, &s.audit.Size, parseAuditSize, "audit-size", "256MiB", "`size` beyond which the audit log drops its oldest entries")
+	addParsed(flags, &s.audit.Retention, durationFrom(time.Hour), "audit-retention", "90d", "`duration` for which the audit log keeps an entry")
+	addParsed(flags, &s.audit.Size, sizeFrom(minAuditSize), "audit-size", "256MiB", "`size` beyond which the audit log drops its oldest entries")
 }
 
 func (s *tenancySettings) apply(config *node.Config) error {
@@ -53,12 +54,4 @@ func parseProxy(text string) (netip.Prefix, error) {
 	default:
 		return prefix.Masked(), nil
 	}
-}
-
-func parseAuditSize(text string) (int64, error) {
-	size, err := parseSize(text)
-	if err == nil && size < minAuditSize {
-		err = fmt.Errorf("want at least %dMiB", minAuditSize>>20)
-	}
-	return size, err
 }

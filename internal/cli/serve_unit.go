@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -18,7 +17,7 @@ type unitSettings struct {
 }
 
 func (s *unitSettings) addFlags(flags *pflag.FlagSet) {
-	addParsed(flags, &s.deflateAfter, parseDeflateAfter, "deflate-after", "15m", "`duration` for which fewer units must have been enough before a namespace deflates")
+	addParsed(flags, &s.deflateAfter, durationFrom(quota.InflateWindow), "deflate-after", "15m", "`duration` for which fewer units must have been enough before a namespace deflates")
 	flags.StringSliceVar(&s.prices, "price", nil, "`ITEM=AMOUNT` for 'caudal usage', such as throughput-unit-hour=0.03; may be repeated")
 	flags.StringVar(&s.currency, "currency", "", "`name` of the prices' currency, such as EUR")
 }
@@ -27,12 +26,4 @@ func (s *unitSettings) apply(config *node.Config) (err error) {
 	config.Units.DeflateAfter, config.Units.Currency = s.deflateAfter, s.currency
 	config.Units.Prices, err = usage.ParsePrices(s.prices)
 	return err
-}
-
-func parseDeflateAfter(text string) (time.Duration, error) {
-	calm, err := parseDuration(text)
-	if err == nil && calm < quota.InflateWindow {
-		err = errors.New("want at least " + quota.InflateWindow.String())
-	}
-	return calm, err
 }

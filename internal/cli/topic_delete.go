@@ -22,13 +22,19 @@ func newTopicDeleteCommand(r *remote) *cobra.Command {
 		Args:  takes("NAME"),
 		RunE: r.run(func(ctx context.Context, cmd *cobra.Command, c *client, args []string) error {
 			name := args[0]
-			places, err := c.resolve(ctx, name, position{})
+			topic, err := c.topic(ctx, name)
+			if err != nil {
+				return err
+			}
+			places, err := c.extents(ctx, topic)
 			if err != nil {
 				return err
 			}
 			result := deletedTopic{Name: name, Partitions: len(places), DryRun: dryRun}
 			for _, at := range places {
-				result.Events += at.end - at.start
+				if result.Events += at.end - at.start; at.end == unknownOffset {
+					warn(cmd, "partition %d has no leader, so its events are not counted", at.partition)
+				}
 			}
 			if !dryRun {
 				if deleted, err := c.admin.DeleteTopic(ctx, name); err != nil {

@@ -64,7 +64,7 @@ func (c *client) describeTopic(ctx context.Context, name string) (topicDescripti
 	if err != nil {
 		return topicDescription{}, err
 	}
-	places, err := c.resolve(ctx, name, position{})
+	places, err := c.extents(ctx, topic)
 	if err != nil {
 		return topicDescription{}, err
 	}
@@ -114,7 +114,11 @@ func (d topicDescription) String() string {
 		if p.Bytes != nil {
 			size = humanize.IBytes(uint64(*p.Bytes))
 		}
-		partitions.add(p.Partition, nodeOrDash(p.Leader), idList(p.Replicas), idList(p.InSync), p.StartOffset, p.EndOffset, size)
+		var start, end any = p.StartOffset, p.EndOffset
+		if p.EndOffset == unknownOffset {
+			start, end = "-", "-"
+		}
+		partitions.add(p.Partition, nodeOrDash(p.Leader), idList(p.Replicas), idList(p.InSync), start, end, size)
 	}
 	// Kafka has dozens of settings. People look for retention and for what they changed.
 	shown := append([]string{"retention.bytes", "retention.ms"}, d.Overrides...)

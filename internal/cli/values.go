@@ -116,3 +116,21 @@ func oneOf[T any](choices map[string]T) func(string) (T, error) {
 		return choice, nil
 	}
 }
+
+func sizeFrom(least int64) func(string) (int64, error) {
+	return atLeast(parseSize, least, strings.NewReplacer(".0", "", " ", "").Replace(humanize.IBytes(uint64(least))))
+}
+
+func durationFrom(least time.Duration) func(string) (time.Duration, error) {
+	return atLeast(parseDuration, least, strings.TrimSuffix(least.String(), "0m0s"))
+}
+
+func atLeast[T ~int64](parse func(string) (T, error), least T, spelt string) func(string) (T, error) {
+	return func(text string) (T, error) {
+		value, err := parse(text)
+		if err == nil && value < least {
+			err = errors.New("want at least " + spelt)
+		}
+		return value, err
+	}
+}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"runtime"
 
@@ -21,11 +20,7 @@ func newVersionCommand(g *globals) *cobra.Command {
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
 			}{node.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			if g.json {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(built)
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "caudal %s (%s, %s)\n", built.Version, built.Go, built.Platform)
-			return err
+			return g.show(cmd.OutOrStdout(), built, fmt.Sprintf("caudal %s (%s, %s)\n", built.Version, built.Go, built.Platform))
 		},
 	}
 }

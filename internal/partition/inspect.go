@@ -6,7 +6,7 @@ import (
 	"caudal/internal/storage/segment"
 )
 
-// Inspect recovers a partition from a log of storage.Inspect. It offers Status, Bytes and Scan.
+// Inspect recovers a partition from a log of storage.Inspect. It offers Status, Bytes, Scan and Aborted.
 func Inspect(log *storage.Log) (*Partition, error) {
 	p := new(Partition)
 	return p, replica.Recover(log, (*machine)(p))

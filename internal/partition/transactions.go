@@ -179,3 +179,10 @@ func (p *Partition) ReadStable(from record.Offset, maxBytes int, atLeastOne bool
 		}
 	}
 }
+
+// Aborted lists the aborted transactions that have events in the log.
+func (p *Partition) Aborted() []Aborted {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.transactions.aborted.within(p.status.Start, p.status.End)
+}
