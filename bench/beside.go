@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"caudal/internal/load"
-	"caudal/internal/node"
 )
 
 // A disturbance is other work that a server does during a round of paced.
@@ -149,11 +148,7 @@ func measureCatchUp(ctx context.Context, c *contest) ([]section, error) {
 	}
 	var ids [3]int32
 	for i, n := range s.nodes {
-		info, err := node.ReadInfo(n.DataDir)
-		if err != nil {
-			return nil, err
-		}
-		ids[i] = info.NodeID
+		ids[i] = n.NodeID
 	}
 	placed := load.Target{Place: func(p int32) []int32 { return []int32{ids[p%2], ids[1-p%2], ids[absent]} }}
 	old, err := c.open(ctx, "the old topic", s, load.Bulk, placed)

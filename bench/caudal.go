@@ -133,10 +133,6 @@ func (s *server) setQuotas(ctx context.Context) error {
 
 // keepScraping fails only with the first scrape, since trials stop nodes later.
 func (c *contest) keepScraping(ctx context.Context, s *server) error {
-	info, err := node.ReadInfo(s.nodes[0].DataDir)
-	if err != nil {
-		return err
-	}
 	ctx, stop := context.WithCancel(ctx)
 	var scraping sync.WaitGroup
 	c.onClose(func() error {
@@ -149,7 +145,7 @@ func (c *contest) keepScraping(ctx context.Context, s *server) error {
 		if err != nil {
 			return err
 		}
-		request.SetBasicAuth(keyUser, info.OperatorConnectionString)
+		request.SetBasicAuth(keyUser, s.nodes[0].OperatorConnectionString)
 		// Asking for it here keeps the client from unpacking it.
 		request.Header.Set("Accept-Encoding", "gzip")
 		if err := call(http.DefaultClient, request, io.Discard); err != nil {

@@ -90,7 +90,7 @@ func (c *contest) timeRestarts(ctx context.Context, entrants []entrant, record f
 // restart returns the time from the start of the new process until it has
 // acknowledged an event in the given partition of each topic.
 func (s *server) restart(ctx context.Context, partitions map[string]int32) (time.Duration, error) {
-	if err := errors.Join(s.stop(), syncDisks(ctx)); err != nil {
+	if err := errors.Join(syncDisks(ctx), s.stop(), syncDisks(ctx)); err != nil {
 		return 0, err
 	}
 	var began, ready time.Time

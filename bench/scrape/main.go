@@ -63,16 +63,12 @@ func run(ctx context.Context, topics, scrapes int) (err error) {
 	if err := fill(ctx, server, topics); err != nil {
 		return err
 	}
-	info, err := node.ReadInfo(server.DataDir)
-	if err != nil {
-		return err
-	}
 	var page []byte
 	var times []time.Duration
 	var used []float64
 	for range scrapes {
 		began := time.Now()
-		if page, err = scrape(ctx, server, info.OperatorConnectionString); err != nil {
+		if page, err = scrape(ctx, server, server.OperatorConnectionString); err != nil {
 			return err
 		}
 		times = append(times, time.Since(began).Round(time.Millisecond))

@@ -38,6 +38,7 @@ func TestClientsThatDoNoWorkFail(t *testing.T) {
 		{tally{visits: 100, done: 5000, failed: 1, lastFailure: refused}, false},
 		{tally{visits: 100, done: 5000, failed: 10, lastFailure: refused}, true},
 		{tally{visits: 100}, true},
+		{tally{visits: 100, done: 5000, idle: 20}, true},
 	} {
 		if err := judgeVisitors(io.Discard, []tally{c.tally}); (err != nil) != c.fails {
 			t.Errorf("%+v: %v", c.tally, err)

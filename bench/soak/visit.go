@@ -141,6 +141,8 @@ type tally struct {
 	name                 string
 	visits, done, failed int
 	lastFailure          error
+	// idle counts the visits since the last that did anything. A request that hangs fails none.
+	idle int
 }
 
 func (kind visitor) comeAndGo(ctx context.Context, s *site) tally {
@@ -152,7 +154,9 @@ func (kind visitor) comeAndGo(ctx context.Context, s *site) tally {
 			t.failed, t.lastFailure = t.failed+1, err
 		}
 		v.end()
-		t.done += v.done
+		if t.done, t.idle = t.done+v.done, t.idle+1; v.done > 0 {
+			t.idle = 0
+		}
 	}
 	return t
 }
@@ -166,8 +170,8 @@ func judgeVisitors(out io.Writer, tallies []tally) (err error) {
 		if t.failed > 0 {
 			fmt.Fprint(w, t.lastFailure)
 		}
-		if fmt.Fprintln(w); t.done == 0 || t.failed > 1+t.visits/50 {
-			err = errors.Join(err, fmt.Errorf("the %s did no work, or failed too often", t.name))
+		if fmt.Fprintln(w); t.done == 0 || t.idle > 3+t.visits/20 || t.failed > 1+t.visits/50 {
+			err = errors.Join(err, fmt.Errorf("the %s did no work, stopped working, or failed too often", t.name))
 		}
 	}
 	return errors.Join(err, w.Flush())

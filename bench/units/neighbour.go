@@ -106,9 +106,14 @@ func (f *flood) run(ctx context.Context, noisy tenant) error {
 		return err
 	}
 	defer producer.Close()
+	var stored atomic.Bool
 	overKafka := func(context.Context, int) (sender, error) {
 		return func(ctx context.Context, event []byte) (bool, error) {
-			producer.TryProduce(ctx, &kgo.Record{Value: event}, nil)
+			producer.TryProduce(ctx, &kgo.Record{Value: event}, func(_ *kgo.Record, err error) {
+				if err == nil {
+					stored.Store(true)
+				}
+			})
 			return true, nil
 		}, nil
 	}
@@ -136,5 +141,8 @@ func (f *flood) run(ctx context.Context, noisy tenant) error {
 			})
 		}
 	}
-	return senders.Wait()
+	if err = senders.Wait(); err == nil && !stored.Load() {
+		err = errors.New("no event of the flood got through Kafka's port")
+	}
+	return err
 }

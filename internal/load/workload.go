@@ -17,7 +17,7 @@ import (
 type Kind int
 
 const (
-	// Flood sends as fast as acknowledgements allow, and times each of them.
+	// Flood sends as fast as acknowledgements allow, and times a sample of them.
 	Flood Kind = iota
 	// Pace sends on a schedule, and times each event from its turn to a reader.
 	Pace
