@@ -143,7 +143,7 @@ func TestAFlushedChangeOutlastsAPowerCutUntilItsRetention(t *testing.T) {
 func TestATenantsFloodOfChangesStaysOutOfTheOthersPartition(t *testing.T) {
 	const size, flood = 32 << 20, 300
 	l := open(t, clustertest.Open(t, vfs.NewMem()).Cluster, Options{Size: size})
-	change := Event{Kind: Change, Namespace: cluster.DefaultNamespace, What: "done", Details: []any{"text", strings.Repeat("x", maxChangeText)}, Rationed: true}
+	change := Event{Kind: Change, Namespace: cluster.DefaultNamespace, What: "done", Details: []any{"text", strings.Repeat("x<", maxChangeText/2)}, Rationed: true}
 	for range flood {
 		l.Record(change)
 	}

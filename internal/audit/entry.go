@@ -2,9 +2,9 @@
 //
 // The log is an internal topic that is made with its first entry, so it is as durable
 // and as replicated as events are. Changes have a partition to themselves, so that no
-// flood of refusals can push them out, and a tenant has only a ration of it. Equal refusals and throttles are counted, and
-// not written one by one: recording one never waits, and a node writes a bounded
-// number of them in a minute.
+// flood of refusals can push them out, and a tenant has only a ration of it. Equal
+// refusals and throttles are counted, and not written one by one: recording one never
+// waits, and a node writes a bounded number of them each minute, and at each search.
 //
 // Everything here is safe for concurrent use.
 package audit

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"encoding/json"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -39,10 +40,7 @@ func (r rations) forgetDeleted(view *cluster.View) {
 
 // size is about what the entry takes in the log.
 func (e *Entry) size() int {
-	const framing = 256
-	size := framing + len(e.Principal) + len(e.What)
-	for key, value := range e.Details {
-		size += len(key) + len(value)
-	}
-	return size
+	const framing = 96
+	value, _ := json.Marshal(e) // Escapes can make text six times as long.
+	return framing + len(value)
 }

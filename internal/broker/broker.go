@@ -1,6 +1,6 @@
 // Package broker is the one door to a node's data. Every protocol logs its
-// client in to get a Session, and every method of a Session first checks the
-// client's rights and then stays inside the client's namespace.
+// client in to get a Session, whose methods stay inside the client's namespace.
+// Each first checks the client's rights, unless it only names something or is for a service.
 //
 // Everything here is safe for concurrent use.
 package broker

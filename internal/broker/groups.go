@@ -87,7 +87,8 @@ func (s *Session) SetGroupOffsets(ctx context.Context, name string, offsets []Gr
 		return err
 	}
 	s.audit("group offsets set", "group", name, "partitions", len(positions))
-	return nil
+	// A failover that has begun meanwhile may have copied the offsets already.
+	return s.CheckPrimary()
 }
 
 // GroupReport is a group and its progress. Its Partitions method decodes a

@@ -188,7 +188,7 @@ func (s *Session) tenant() *tenant {
 	if t != nil || s.service {
 		return t
 	}
-	if n := s.broker.cluster.View().Namespace(s.Namespace()); n != nil {
+	if n := s.broker.cluster.View().Namespace(s.Namespace()); n != nil && n.ID == s.Home().ID {
 		t = s.broker.meters.tenant(n)
 		s.meter.tenant.Store(t)
 	}

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"fmt"
+
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/ledger"
@@ -36,6 +38,9 @@ func (b *Broker) CheckTopicsWith(check TopicCheck) { b.topicChecks = append(b.to
 // changeTopic makes a change if its dry run passes the services' checks.
 func (s *Session) changeTopic(former *cluster.Topic, dryRun bool, change func(dryRun bool) (*cluster.Topic, error)) (*cluster.Topic, error) {
 	planned, err := change(true)
+	if err == nil {
+		err = checkSettingSizes(former, planned)
+	}
 	for i := 0; i < len(s.broker.topicChecks) && err == nil; i++ {
 		err = s.broker.topicChecks[i](s, former, planned)
 	}
@@ -46,4 +51,17 @@ func (s *Session) changeTopic(former *cluster.Topic, dryRun bool, change func(dr
 		return planned, nil
 	}
 	return change(false)
+}
+
+// maxSettingBytes stops a list that is appended to again and again, since every node holds it.
+const maxSettingBytes = 1 << 20
+
+// checkSettingSizes is not the metadata's own rule, which must take whatever is stored.
+func checkSettingSizes(former, planned *cluster.Topic) error {
+	for name, value := range planned.Overrides {
+		if len(value) > maxSettingBytes && (former == nil || len(value) > len(former.Overrides[name])) {
+			return fmt.Errorf("%w: %s may have at most %d bytes", cluster.ErrInvalidConfig, name, maxSettingBytes)
+		}
+	}
+	return nil
 }

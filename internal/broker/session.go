@@ -110,10 +110,13 @@ func (s *Session) listedTopic(ref TopicRef) (*cluster.Topic, error) {
 func (s *Session) topicWith(op access.Operation, ref TopicRef, index int32) (*cluster.Topic, error) {
 	return confirmed(s.confirm, func() (*cluster.Topic, error) {
 		t, err := s.knownTopic(op, ref)
-		if err == nil && (index < 0 || int(index) >= len(t.Partitions)) {
-			return nil, fmt.Errorf("%w: %s has no partition %d", cluster.ErrUnknownPartition, t.Name, index)
+		if err == nil {
+			err = t.CheckPartition(index)
 		}
-		return t, err
+		if err != nil {
+			return nil, err
+		}
+		return t, nil
 	})
 }
 

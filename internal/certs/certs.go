@@ -101,5 +101,5 @@ func (i *Identity) AuthorityPEM() string {
 	if i.authority == nil {
 		return ""
 	}
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: i.authority.Leaf.Raw}))
+	return string(encodeCertificate(i.authority))
 }

@@ -164,7 +164,10 @@ func editList(list string, op ConfigOp, items string) string {
 		return list + "," + items
 	}
 	unwanted := splitList(items)
-	kept := slices.DeleteFunc(splitList(list), func(item string) bool { return slices.Contains(unwanted, item) })
+	kept := slices.DeleteFunc(splitList(list), func(item string) bool {
+		_, found := slices.BinarySearch(unwanted, item)
+		return found
+	})
 	return strings.Join(kept, ",")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -152,7 +153,9 @@ func (d *deleteMirror) plan(v *View) (edit, error) {
 	}
 	e, remaining := edit{header: v.header}, v
 	if len(topics) > 0 {
+		cloning.Lock()
 		remaining = v.freeze()
+		cloning.Unlock()
 	}
 	for _, t := range topics {
 		one, err := (&deleteTopic{t.key()}).plan(remaining)
@@ -168,3 +171,6 @@ func (d *deleteMirror) plan(v *View) (edit, error) {
 	e.header.dropMirrors(func(other *Mirror) bool { return other == m })
 	return e, nil
 }
+
+// cloning is for a view that others share, since a table's clone counts as a write.
+var cloning sync.Mutex

@@ -187,10 +187,13 @@ func (m *imitator) acls(have, want []ACL) {
 		acls []ACL
 	}{{false, only(gone, false)}, {true, only(put, true)}, {false, only(gone, true)}, {true, only(put, false)}} {
 		for batch := range slices.Chunk(step.acls, copyBatch) {
-			if acls := (namespaceACLs{m.side.Name, batch}); step.add {
-				m.do(command{CreateACLs: &createACLs{acls}})
-			} else {
-				m.do(command{DeleteACLs: &deleteACLs{acls}})
+			acls := namespaceACLs{m.side.Name, batch}
+			cmd := command{DeleteACLs: &deleteACLs{acls}}
+			if step.add {
+				cmd = command{CreateACLs: &createACLs{acls}}
+			}
+			if !m.do(cmd) {
+				return
 			}
 		}
 	}

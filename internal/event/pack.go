@@ -143,7 +143,7 @@ func (p *Packer) headerValue(v amqptype.Value) []byte {
 	}
 	// Not nil even if the text is empty, since nil is null.
 	start := len(p.text)
-	p.text = appendText(append(p.text, 0), v)
+	p.text = AppendText(append(p.text, 0), v)
 	return p.text[start+1:]
 }
 

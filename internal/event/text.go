@@ -10,9 +10,9 @@ import (
 	"caudal/internal/event/amqptype"
 )
 
-// appendText appends what a Kafka reader sees of a property that is not null.
+// AppendText appends what a Kafka reader sees of a property that is not null.
 // A value with no natural text stays in its AMQP encoding.
-func appendText(dst []byte, v amqptype.Value) []byte {
+func AppendText(dst []byte, v amqptype.Value) []byte {
 	switch v.Kind() {
 	case amqptype.String, amqptype.Symbol, amqptype.Binary:
 		return append(dst, v.Bytes()...)
@@ -39,7 +39,7 @@ func appendText(dst []byte, v amqptype.Value) []byte {
 		return fmt.Appendf(dst, "%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 	case amqptype.Described:
 		_, inner := v.Described()
-		return appendText(dst, inner)
+		return AppendText(dst, inner)
 	}
 	return append(dst, v...)
 }

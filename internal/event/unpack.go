@@ -165,7 +165,7 @@ func (u *Unpacker) appendValue(e amqptype.Encoder, p property) amqptype.Encoder 
 		return e.Binary(p.Value)
 	case p.typed.Kind() != amqptype.Null:
 		// A Kafka client may have changed the header and passed the old type along.
-		if u.text = appendText(u.text[:0], p.typed); bytes.Equal(u.text, p.Value) {
+		if u.text = AppendText(u.text[:0], p.typed); bytes.Equal(u.text, p.Value) {
 			return e.Value(p.typed)
 		}
 	}

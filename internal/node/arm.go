@@ -2,7 +2,7 @@ package node
 
 import "caudal/internal/endpoint/arm"
 
-func (n *Node) openARM() error {
+func (n *Node) openARM() {
 	scheme := "https"
 	port, secure := n.findPort(HTTP, true)
 	if !secure {
@@ -13,5 +13,4 @@ func (n *Node) openARM() error {
 		Broker: n.broker, Gate: n.gate, Schemas: n.schemas, Pairs: n.pairs, Endpoint: n.endpoint(),
 		WebScheme: scheme, WebPort: port.AdvertisedPort, KeyRenewed: n.refreshInfo, Logger: n.config.Logger,
 	}).Routes())
-	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"caudal/internal/storage/vfs"
 )
 
-func (n *Node) openCapture() error {
+func (n *Node) openCapture() {
 	c := n.config
 	options := capture.Options{Config: c.Capture, Broker: n.broker, Schemas: n.schemas, Dev: c.Dev, Logger: c.Logger}
 	if c.FS == vfs.OS {
@@ -15,5 +15,4 @@ func (n *Node) openCapture() error {
 	}
 	n.capture = capture.Open(options)
 	n.onClose(func() error { n.capture.Close(); return nil })
-	return nil
 }

@@ -2,7 +2,6 @@ package node
 
 import "caudal/internal/endpoint/console"
 
-func (n *Node) openConsole() error {
+func (n *Node) openConsole() {
 	n.mount(console.Routes())
-	return nil
 }

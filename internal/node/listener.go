@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // The names of the standard listeners, as node.json spells them.
@@ -108,7 +109,7 @@ func (c *Config) advertisedHost() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("find this machine's name (set advertise instead): %w", err)
 	}
-	return host, nil
+	return strings.ToLower(host), nil
 }
 
 // localAddress is where a program on this machine reaches the port.

@@ -7,7 +7,7 @@ import (
 	"caudal/internal/service/usage"
 )
 
-func (n *Node) openMetrics() error {
+func (n *Node) openMetrics() {
 	c := n.config
 	recorder := usage.Open(usage.Options{
 		Cluster: n.cluster, Ledger: n.broker.Ledger(), Prices: c.Units.Prices, Currency: c.Units.Currency, Logger: c.Logger,
@@ -23,5 +23,4 @@ func (n *Node) openMetrics() error {
 	n.mount(web.Routes{metrics.Pattern: metrics.New(metrics.Options{
 		Gate: n.gate, Monitor: n.monitor, Pairs: n.pairs, Budget: n.budget, Version: Version(), Logger: c.Logger,
 	})})
-	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"caudal/internal/service/pair"
 )
 
-func (n *Node) openPairs() error {
+func (n *Node) openPairs() {
 	ports := pair.Ports{HTTP: HTTPS, Kafka: KafkaTLS, TLS: true, CA: n.identity.AuthorityPEM()}
 	_, secureHTTP := n.findPort(HTTP, true)
 	if _, secureKafka := n.findPort(Kafka, true); !secureHTTP || !secureKafka {
@@ -16,5 +16,4 @@ func (n *Node) openPairs() error {
 	})
 	n.onClose(func() error { n.pairs.Close(); return nil })
 	n.mount(admin.PartnerRoutes(admin.Options{Gate: n.gate, Pairs: n.pairs, Logger: n.config.Logger}))
-	return nil
 }

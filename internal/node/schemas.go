@@ -5,8 +5,7 @@ import (
 	"caudal/internal/service/schema"
 )
 
-func (n *Node) openSchemas() error {
+func (n *Node) openSchemas() {
 	n.schemas = schema.Open(n.broker)
 	n.mount((&registry.Server{Gate: n.gate, Schemas: n.schemas, Budget: n.budget, Logger: n.config.Logger}).Routes())
-	return nil
 }

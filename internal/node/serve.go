@@ -13,7 +13,7 @@ import (
 )
 
 // drainTimeout is how long an endpoint's clients get to take their last
-// answers. With the hand-over, both endpoints stay within Docker's 10 s of grace.
+// answers. With the hand-over, both rounds of draining stay within Docker's 10 s of grace.
 const drainTimeout = 3 * time.Second
 
 // serve hands each port to its endpoint.

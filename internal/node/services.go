@@ -32,15 +32,15 @@ type services struct {
 func (n *Node) openServices() error {
 	n.gate = &web.Gate{Broker: n.broker, Hosts: n.ownHosts()}
 	n.budget, n.routes = memory.NewBudget(n.config.Memory/3), web.Routes{}
-	for _, open := range []func() error{
-		n.openSchemas, n.openCapture,
-		n.openConnect, n.openMirrors, n.openPairs,
-		n.openMetrics, n.openARM, n.openBridge, n.openConsole,
-	} {
-		if err := open(); err != nil {
-			return err
-		}
-	}
+	n.openSchemas()
+	n.openCapture()
+	n.openConnect()
+	n.openMirrors()
+	n.openPairs()
+	n.openMetrics()
+	n.openARM()
+	n.openBridge()
+	n.openConsole()
 	n.broker.Serve()
 	return nil
 }

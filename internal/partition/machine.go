@@ -93,7 +93,7 @@ func (m *machine) applyCommand(encoded []byte) {
 	}
 }
 
-func (m *machine) Lead(uint64) {
+func (m *machine) Lead() {
 	m.leader = leader{next: m.status.End, appendTime: m.lastAppendTime, promoted: m.promoted}
 	m.setLeading(true)
 }

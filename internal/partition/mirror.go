@@ -151,28 +151,6 @@ func (ps *producers) nextAbort() record.Marker {
 	return abort
 }
 
-type preparation func(replica.Proposing) ([]byte, error)
-
-// step is a proposal made of two functions.
-type step struct {
-	prepare preparation
-	done    func(error)
-}
-
-func (s step) Prepare(with replica.Proposing) ([]byte, error) { return s.prepare(with) }
-func (s step) Finish(_ any, err error)                        { s.done(err) }
-
-func (p *Partition) take(ctx context.Context, prepare preparation) error {
-	done := make(chan error, 1)
-	p.replica.Submit(step{prepare, func(err error) { done <- err }})
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // Rewind returns an offset from which Scan gives the last n batches before another, or all that there are.
 func (p *Partition) Rewind(before record.Offset, n int) (from record.Offset, err error) {
 	segments, start := p.segments.Load(), p.Status().Start

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"caudal/internal/record"
-	"caudal/internal/replica"
 )
 
 // ProducerState is the end of an idempotent producer's last batch.
@@ -18,6 +17,10 @@ type ProducerState struct {
 
 // Producer answers at the leader, once all that was appended before the call is committed.
 func (p *Partition) Producer(ctx context.Context, id int64) (ProducerState, error) {
+	// A deposed leader has missed the latest batches, and the next would pass for a repeat of one.
+	if err := p.Sync(ctx); err != nil {
+		return ProducerState{}, err
+	}
 	return ask(ctx, p, func() ProducerState {
 		known := p.producers.byID[id]
 		if known == nil || len(known.batches) == 0 {
@@ -62,25 +65,4 @@ func (p *Partition) Producers(ctx context.Context) ([]ProducerInfo, error) {
 
 func (ps *producers) storedIDs() []int64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(ps.byID)), func(id int64) bool { return !ps.byID[id].stored })
-}
-
-// query is a proposal of nothing, which reads on the host's goroutine.
-type query struct {
-	read func()
-	done chan error
-}
-
-func (q query) Prepare(replica.Proposing) ([]byte, error) { q.read(); return nil, nil }
-func (q query) Finish(_ any, err error)                   { q.done <- err }
-
-func ask[T any](ctx context.Context, p *Partition, read func() T) (T, error) {
-	var answer, none T
-	q := query{func() { answer = read() }, make(chan error, 1)}
-	p.replica.Submit(q)
-	select {
-	case err := <-q.done:
-		return answer, err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
 }

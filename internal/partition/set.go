@@ -176,16 +176,10 @@ func (s *Set) doChores(ctx context.Context, now time.Time) {
 		}
 		for _, c := range commands {
 			p.choresInFlight.Add(1)
-			p.replica.Submit(chore{storage.CommandData(c), p})
+			p.replica.Submit(step{
+				func(replica.Proposing) ([]byte, error) { return storage.CommandData(c), nil },
+				func(error) { p.choresInFlight.Add(-1) }, // After a failure, the next check proposes it again.
+			})
 		}
 	}
 }
-
-// chore is a command whose failure needs no answer: the next check proposes it again.
-type chore struct {
-	data      []byte
-	partition *Partition
-}
-
-func (c chore) Prepare(replica.Proposing) ([]byte, error) { return c.data, nil }
-func (c chore) Finish(any, error)                         { c.partition.choresInFlight.Add(-1) }

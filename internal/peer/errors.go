@@ -63,7 +63,7 @@ func (o Outcome) GobEncode() ([]byte, error) { return encodeError(o.Err), nil }
 
 // GobDecode undoes GobEncode.
 func (o *Outcome) GobDecode(data []byte) error {
-	o.Err = decodeError(data)
+	o.Err = transport.DecodeError(data)
 	return nil
 }
 
@@ -75,11 +75,4 @@ func encodeError(err error) []byte {
 		err = fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return transport.EncodeError(interrupted(err))
-}
-
-func decodeError(data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
-	return transport.DecodeError(data)
 }

@@ -8,6 +8,7 @@ import (
 
 	"caudal/internal/record"
 	"caudal/internal/replica"
+	"caudal/internal/replica/transport"
 	"caudal/internal/storage/segment"
 	"caudal/internal/storage/vfs"
 )
@@ -29,7 +30,7 @@ func TestEventsThatAreCompactedBeforeTheyAreCopiedCanBeReadAgain(t *testing.T) {
 
 	events := Events{span: span}
 	_, forwarded := appendGot(nil, &Got{Events: events})
-	for _, err := range []error{events.CopyTo(io.Discard), decodeError(encodeError(forwarded))} {
+	for _, err := range []error{events.CopyTo(io.Discard), transport.DecodeError(encodeError(forwarded))} {
 		if !errors.Is(err, replica.ErrNotLeader) {
 			t.Errorf("got %v", err)
 		}

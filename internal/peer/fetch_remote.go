@@ -11,6 +11,7 @@ import (
 	"caudal/internal/memory"
 	"caudal/internal/partition"
 	"caudal/internal/record"
+	"caudal/internal/replica/transport"
 )
 
 // A fetch waits at another node without asking for events, and reads afterwards
@@ -91,7 +92,7 @@ func (r *Router) readFrom(ctx context.Context, node int32, reads []*Read, terms 
 	}
 	in := kbin.Reader{Src: reply}
 	for _, read := range reads {
-		read.Got = Got{Err: decodeError(in.VarintBytes())}
+		read.Got = Got{Err: transport.DecodeError(in.VarintBytes())}
 		read.Status.Epoch, read.Status.Start, read.Status.End = record.Epoch(in.Varlong()), record.Offset(in.Varlong()), record.Offset(in.Varlong())
 		read.Diverged, read.DivergedEpoch, read.DivergedEnd = in.Bool(), record.Epoch(in.Varlong()), record.Offset(in.Varlong())
 		read.Status.Stable = record.Offset(in.Varlong())

@@ -14,6 +14,7 @@ import (
 	"caudal/internal/partition"
 	"caudal/internal/record"
 	"caudal/internal/replica"
+	"caudal/internal/replica/transport"
 )
 
 // Appends have a stream of their own to each node, which proposes them in the
@@ -91,7 +92,7 @@ func (a *forwarded) receive(reply []byte, err error) {
 	if err == nil {
 		in := kbin.Reader{Src: reply}
 		a.Offset, a.AppendTime, a.Start = record.Offset(in.Varlong()), in.Varlong(), record.Offset(in.Varlong())
-		if a.Err = decodeError(in.Src); in.Ok() {
+		if a.Err = transport.DecodeError(in.Src); in.Ok() {
 			a.Done.Done()
 			return
 		}

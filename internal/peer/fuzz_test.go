@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"testing"
+
+	"caudal/internal/replica/transport"
 )
 
 func FuzzFrame(f *testing.F) {
@@ -14,8 +16,8 @@ func FuzzFrame(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if !bytes.HasPrefix(data[frameHeaderSize:], got.head) || (decodeError(got.head) == nil) != (len(got.head) == 0) {
-			t.Errorf("the payload is %q, or as an error %v", got.head, decodeError(got.head))
+		if !bytes.HasPrefix(data[frameHeaderSize:], got.head) || (transport.DecodeError(got.head) == nil) != (len(got.head) == 0) {
+			t.Errorf("the payload is %q, or as an error %v", got.head, transport.DecodeError(got.head))
 		}
 		_, _ = decodeFetch(got.head)
 	})

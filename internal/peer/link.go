@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"caudal/internal/replica"
+	"caudal/internal/replica/transport"
 )
 
 // links are this node's streams of one kind, one to each node that it has had a
@@ -137,7 +138,7 @@ func (ls *links) readReplies(l *link, in *bufio.Reader) error {
 		case f.kind == replyFrame:
 			to.receive(f.head, nil)
 		default:
-			to.receive(nil, cmp.Or(decodeError(f.head), errMalformed))
+			to.receive(nil, cmp.Or(transport.DecodeError(f.head), errMalformed))
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (r *Replica) serve(first uint64) {
 	l := r.lead
 	l.serving, l.last, l.released, l.reviewDue = true, first, first, true
 	if r.recorder != nil {
-		r.recorder.Lead(l.term)
+		r.recorder.Lead()
 	}
 }
 

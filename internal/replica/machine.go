@@ -31,7 +31,7 @@ type Recorder interface {
 	// Attach comes before each Restore. A batch is readable just before it is applied.
 	Attach(segments *segment.Log)
 	// Lead says that the replica leads, and has applied every entry of earlier terms.
-	Lead(term uint64)
+	Lead()
 	// Follow ends that: whatever was prepared and is not applied must be forgotten.
 	Follow()
 }

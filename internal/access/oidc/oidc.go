@@ -64,7 +64,7 @@ type Verifier struct {
 	fetching sync.WaitGroup
 }
 
-// NewVerifier takes issuers that CheckIssuers has passed. warn hears of each failed fetch.
+// NewVerifier takes issuers that CheckIssuers has passed. warn hears of the first of each run of failed fetches.
 func NewVerifier(issuers []Issuer, warn func(issuer string, err error)) *Verifier {
 	ctx, cancel := context.WithCancel(context.Background())
 	v := &Verifier{cancel: cancel}

@@ -3,7 +3,6 @@ package group
 import (
 	"cmp"
 	"container/heap"
-	"maps"
 	"time"
 )
 
@@ -35,7 +34,11 @@ func (m *machine) Expire(st *step) {
 func due(deadline, now time.Time) bool { return !deadline.IsZero() && !deadline.After(now) }
 
 func (g *group) expire(st *step) {
-	maps.DeleteFunc(g.pending, func(_ string, lapses time.Time) bool { return due(lapses, st.Now) })
+	for id, lapses := range g.pending {
+		if due(lapses, st.Now) {
+			g.stopExpecting(id)
+		}
+	}
 	before := len(g.members)
 	syncIsLate := due(g.syncBy, st.Now)
 	if syncIsLate {

@@ -75,7 +75,7 @@ func (g *group) join(st *step, r JoinRequest, freshID string, reply joinReply) e
 
 	switch {
 	case isNew && r.InstanceID == "" && r.RequireMemberID:
-		g.pending[r.MemberID] = g.deadline(st.Now, r.SessionTimeout)
+		g.expect(r.MemberID, g.deadline(st.Now, r.SessionTimeout))
 		reply.Send(st, JoinResult{MemberID: r.MemberID}, ErrMemberIDRequired)
 	case g.plan != nil && len(g.members) > 0:
 		return g.joinMixed(st, known, r, reply)
@@ -114,7 +114,7 @@ func (g *group) checkRoom(who Identity, p Profile, known *member, isPending bool
 }
 
 func (g *group) admit(st *step, r JoinRequest, reply joinReply) {
-	delete(g.pending, r.MemberID)
+	g.stopExpecting(r.MemberID)
 	if len(g.members) == 0 {
 		g.protocolType, g.leader, g.plan = r.ProtocolType, r.MemberID, nil
 	}

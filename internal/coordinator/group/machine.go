@@ -18,7 +18,7 @@ type (
 
 // machine is the groups of one shard. The same steps always yield the same
 // records and replies: time and new ids come in as arguments, and maps are
-// sorted before their order can show.
+// sorted before their order can show, unless their namespace is being deleted.
 type machine struct {
 	settings
 	topics catalog
@@ -114,7 +114,7 @@ func (m *machine) discard(st *step, g *group) {
 	}
 	m.alarms.cancel(g)
 	delete(m.groups, g.id)
-	m.weight -= g.id.weight() + g.assignedWeight
+	m.weight -= g.id.weight() + g.assignedWeight + len(g.pending)*pendingWeight
 }
 
 // Tidy deletes the positions in topics that no longer exist, and forgets old producers.

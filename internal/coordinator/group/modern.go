@@ -48,7 +48,7 @@ func (p Profile) classic() bool { return len(p.Protocols) > 0 }
 func (g *group) seat(st *step, known *member, who Identity, p Profile) *member {
 	if known == nil {
 		mem := &member{Identity: who, Profile: p, stake: newStake()}
-		delete(g.pending, who.MemberID)
+		g.stopExpecting(who.MemberID)
 		g.add(mem)
 		g.state = Stable
 		g.outdate(st)

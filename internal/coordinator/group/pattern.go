@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+
+	"caudal/internal/pattern"
 )
 
 // MaxPatternSize bounds both a pattern's bytes and the instructions that it
@@ -11,19 +13,22 @@ import (
 const MaxPatternSize = 4096
 
 // CompilePattern returns a test of whether an RE2 expression matches the whole of a name.
-func CompilePattern(pattern string) (func(name string) bool, error) {
+func CompilePattern(text string) (func(name string) bool, error) {
 	tooLarge := fmt.Errorf("%w: it may have at most %d bytes, and compile to as many steps", ErrInvalidPattern, MaxPatternSize)
-	if len(pattern) > MaxPatternSize {
+	if len(text) > MaxPatternSize {
 		return nil, tooLarge
 	}
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	parsed, err := syntax.Parse(text, syntax.Perl)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidPattern, err)
+	}
+	if pattern.Size(parsed) > pattern.MaxSize {
+		return nil, tooLarge
 	}
 	if program, err := syntax.Compile(parsed.Simplify()); err != nil || len(program.Inst) > MaxPatternSize {
 		return nil, tooLarge
 	}
-	re, err := regexp.Compile(pattern)
+	re, err := regexp.Compile(text)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidPattern, err)
 	}

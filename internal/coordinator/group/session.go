@@ -40,7 +40,7 @@ func (m *machine) leave(st *step, id ID, leavers []Identity) ([]error, error) {
 
 func (g *group) leave(st *step, who Identity) error {
 	if _, isPending := g.pending[who.MemberID]; isPending {
-		delete(g.pending, who.MemberID)
+		g.stopExpecting(who.MemberID)
 		return nil
 	}
 	if static := g.instances[who.InstanceID]; static != nil && who.MemberID == "" {

@@ -3,6 +3,7 @@ package group
 import (
 	"cmp"
 	"fmt"
+	"time"
 )
 
 // MaxShardBytes is the weight at which a shard takes no new group and no position
@@ -14,6 +15,8 @@ const (
 	groupWeight    = 1024
 	memberWeight   = 512
 	positionWeight = 128
+	// pendingWeight includes the id.
+	pendingWeight = 640
 )
 
 // checkGrowth wraps the refusal that the caller's kind of request can carry.
@@ -67,6 +70,20 @@ func (g *group) clearPosition(in map[Partition]committed, p Partition) {
 	}
 }
 
+// expect keeps a member's new id until it joins with it.
+func (g *group) expect(id string, lapses time.Time) {
+	g.stopExpecting(id)
+	g.pending[id] = lapses
+	g.machine.weight += pendingWeight
+}
+
+func (g *group) stopExpecting(id string) {
+	if _, ok := g.pending[id]; ok {
+		delete(g.pending, id)
+		g.machine.weight -= pendingWeight
+	}
+}
+
 // reweigh follows each store, which every new assignment leads to.
 func (g *group) reweigh() {
 	g.machine.weight -= g.assignedWeight
@@ -80,7 +97,7 @@ func (g *group) reweigh() {
 // weigh works out afresh what the machine otherwise keeps count of.
 func (m *machine) weigh() (weight int) {
 	for _, g := range m.groups {
-		weight += g.id.weight() + g.assignedWeight + g.bytes + len(g.members)*memberWeight
+		weight += g.id.weight() + g.assignedWeight + g.bytes + len(g.members)*memberWeight + len(g.pending)*pendingWeight
 		if g.plan != nil {
 			weight += g.plan.listed
 		}

@@ -78,11 +78,7 @@ type Connection struct {
 }
 
 func (s *Server) getConnection(request) (any, error) {
-	node := s.options.Node
-	if err := s.options.Ready(); err != nil {
-		node.Problem = err.Error()
-	}
-	return Connection{node, s.options.Endpoint.String()}, nil
+	return Connection{s.node(), s.options.Endpoint.String()}, nil
 }
 
 // PartitionStates are a topic's partitions, in order.

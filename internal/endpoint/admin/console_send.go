@@ -23,10 +23,10 @@ const (
 
 // EventToSend is stored as a Kafka client would have written it.
 type EventToSend struct {
-	Partition *int32        `json:"partition,omitempty" doc:"By default the key chooses it, or else each takes its turn."`
-	Key       Content       `json:"key,omitzero"`
-	Value     Content       `json:"value,omitzero"`
-	Headers   []EventHeader `json:"headers,omitempty"`
+	Partition *int32                   `json:"partition,omitempty" doc:"By default the key chooses it, or else each takes its turn."`
+	Key       Content                  `json:"key,omitzero"`
+	Value     Content                  `json:"value,omitzero"`
+	Headers   web.Headers[EventHeader] `json:"headers,omitempty"`
 }
 
 // EventReceipt says where an event is, once it is durable.
@@ -56,9 +56,6 @@ func (e *EventToSend) record() (record.Record, error) {
 		}
 		r.Headers = append(r.Headers, record.Header{Key: h.Name, Value: value})
 	}
-	if len(r.Headers) > record.MaxHeaders {
-		return r, fmt.Errorf("%w: an event has at most %d headers", web.ErrBody, record.MaxHeaders)
-	}
 	return r, cmp.Or(keyErr, valueErr)
 }
 
@@ -85,11 +82,7 @@ func (s *Server) sendEvent(r request) (any, error) {
 }
 
 func (s *Server) startEvent(ctx context.Context, r request, t *cluster.Topic, flight *web.Flight) (*partition.Append, int32, error) {
-	size := int64(maxEventBody)
-	if r.ContentLength >= 0 {
-		size = min(size, r.ContentLength)
-	}
-	if err := flight.Lease.Grow(ctx, eventCopies*int(size)); err != nil {
+	if err := web.LeaseBody(ctx, r.Request, &flight.Lease, maxEventBody, eventCopies); err != nil {
 		return nil, 0, err
 	}
 	var body EventToSend

@@ -34,12 +34,14 @@ type Session struct {
 	Namespace string `json:"namespace"`
 }
 
-func (s *Server) getNode(request) (any, error) {
+func (s *Server) getNode(request) (any, error) { return s.node(), nil }
+
+func (s *Server) node() Node {
 	node := s.options.Node
 	if err := s.options.Ready(); err != nil {
 		node.Problem = err.Error()
 	}
-	return node, nil
+	return node
 }
 
 func (s *Server) getSession(r request) (any, error) { return Session{r.session.Namespace()}, nil }

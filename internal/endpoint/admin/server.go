@@ -2,8 +2,8 @@
 // and the admin API, which carries what Kafka's protocol cannot.
 //
 // The routes describe themselves, and /api/v1/openapi.json is made of that. Every
-// answer is JSON, errors included. A request logs in through web.Gate; only a
-// development node admits one without a credential.
+// answer but a backup is JSON, errors included. A request logs in through web.Gate;
+// only a development node admits one without a credential.
 package admin
 
 import (

@@ -65,6 +65,8 @@ func (c *conn) open() error {
 }
 
 func (c *conn) readHeader() (string, error) {
+	c.reading.begin()
+	defer c.reading.end()
 	var header [len(frame.AMQPHeader)]byte
 	_, err := io.ReadFull(c.in, header[:])
 	return string(header[:]), err

@@ -41,7 +41,7 @@ func (c *call) number(name string, missing int64) (int64, error) {
 func (c *call) refuseOtherOrigins() error {
 	write := *c.r
 	write.Method = http.MethodPost
-	if err := new(http.CrossOriginProtection).Check(&write); err != nil && c.session.Unproven() {
+	if err := new(http.CrossOriginProtection).Check(&write); err != nil {
 		return fmt.Errorf("%w: %w", access.ErrDenied, err)
 	}
 	return nil

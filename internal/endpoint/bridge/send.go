@@ -31,11 +31,11 @@ const (
 )
 
 type sentRecord struct {
-	Key       json.RawMessage `json:"key"`
-	Value     json.RawMessage `json:"value"`
-	Partition *int32          `json:"partition"`
-	Timestamp *int64          `json:"timestamp"`
-	Headers   []header        `json:"headers"`
+	Key       json.RawMessage     `json:"key"`
+	Value     json.RawMessage     `json:"value"`
+	Partition *int32              `json:"partition"`
+	Timestamp *int64              `json:"timestamp"`
+	Headers   web.Headers[header] `json:"headers"`
 }
 
 // parcel is a batch for one partition.
@@ -44,6 +44,7 @@ type parcel struct {
 	records   record.Builder
 	append    *partition.Append
 	err       error // why it was not begun
+	refusal   *failure
 }
 
 // packing gathers a request's records into parcels.
@@ -122,11 +123,7 @@ func (c *call) beginPacking() (*packing, error) {
 
 // pack decodes one record at a time, so that many tiny ones take no more memory than a few large ones.
 func (c *call) pack(p *packing, flight *web.Flight) error {
-	size := c.r.ContentLength
-	if size < 0 || size > maxSendBody {
-		size = maxSendBody
-	}
-	if err := flight.Lease.Grow(c.ctx, copies*int(size)); err != nil {
+	if err := web.LeaseBody(c.ctx, c.r, &flight.Lease, maxSendBody, copies); err != nil {
 		return err
 	}
 	var body struct {
@@ -214,7 +211,10 @@ func (c *call) report(p *packing, failed error) error {
 			entries[i], again = sentAt{s.partition, s.append.Offset + record.Offset(s.index)}, false
 			continue
 		}
-		f := c.describe(s.err)
+		if s.refusal == nil { // Describing may log.
+			s.refusal = c.describe(s.err)
+		}
+		f := s.refusal
 		entries[i], again = f, again && (f.Code == http.StatusTooManyRequests || f.Code == http.StatusServiceUnavailable)
 	}
 	if again {

@@ -7,14 +7,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// features are fixed, so their epoch is too (KIP-584). Each is listed with the API that it needs.
+// features are fixed, so their epoch is too (KIP-584).
 var features = []struct {
 	name  string
 	level int16
-	needs kmsg.Key
 }{
-	{"group.version", 1, kmsg.ConsumerGroupHeartbeat}, // KIP-848
-	{"transaction.version", 2, kmsg.EndTxn},           // KIP-890
+	{"group.version", 1},       // KIP-848
+	{"transaction.version", 2}, // KIP-890
 }
 
 const featuresEpoch = 1
@@ -29,9 +28,6 @@ func apiVersions(_ context.Context, c *client, _ *kmsg.ApiVersionsRequest) kmsg.
 	}
 	resp.FinalizedFeaturesEpoch = featuresEpoch
 	for _, f := range features {
-		if c.server.apis[f.needs] == nil {
-			continue
-		}
 		// Older Java clients cannot read a range that starts at 0.
 		resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
 			Name: f.name, MinVersion: f.level, MaxVersion: f.level,

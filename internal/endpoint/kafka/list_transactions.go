@@ -2,23 +2,17 @@ package kafka
 
 import (
 	"context"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"caudal/internal/coordinator/group"
 	"caudal/internal/coordinator/txn"
 )
 
-// These bound the work of matching one transactional id. A short pattern can be a
-// long program, since a counted repeat is spelled out.
-const (
-	maxPatternBytes        = 1024
-	maxPatternInstructions = 4 * maxPatternBytes
-)
+const maxPatternBytes = 1024
 
 // passingStates are those that Kafka knows, and never shows.
 var passingStates = []string{"Dead", "PrepareEpochFence"}
@@ -62,19 +56,6 @@ func wholeMatch(pattern string) (matches func(string) bool, ok bool) {
 	if len(pattern) > maxPatternBytes {
 		return nil, false
 	}
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return nil, false
-	}
-	if program, err := syntax.Compile(parsed.Simplify()); err != nil || len(program.Inst) > maxPatternInstructions {
-		return nil, false
-	}
-	compiled, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, false
-	}
-	compiled.Longest()
-	return func(name string) bool {
-		return pattern == "" || slices.Equal(compiled.FindStringIndex(name), []int{0, len(name)})
-	}, true
+	whole, err := group.CompilePattern(pattern)
+	return func(name string) bool { return pattern == "" || whole(name) }, err == nil
 }

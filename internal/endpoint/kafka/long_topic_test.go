@@ -14,6 +14,7 @@ func TestAVastTopicNameClosesItsConnection(t *testing.T) {
 		partitions := make([]int32, 3000)
 		return []kmsg.Request{
 			fetchRequest(name, make([]int64, len(partitions))...),
+			&kmsg.ProduceRequest{Version: 9, Acks: -1, Topics: []kmsg.ProduceRequestTopic{{Topic: name}}},
 			&kmsg.ElectLeadersRequest{Version: 2, Topics: []kmsg.ElectLeadersRequestTopic{{Topic: name, Partitions: partitions}}},
 			&kmsg.OffsetFetchRequest{Version: 8, Groups: []kmsg.OffsetFetchRequestGroup{
 				{Group: "g", Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: name, Partitions: partitions}}},

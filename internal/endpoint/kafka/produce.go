@@ -89,7 +89,12 @@ func (call *call) decodeProduce(d *decoder) error {
 		if call.version >= firstProduceTopicID {
 			topic.ref.ID = d.Uuid()
 		} else {
-			topic.ref.Name = string(d.text())
+			name := d.text()
+			if len(name) > maxTopicBytes {
+				return errLongTopic
+			}
+			topic.ref.Name = string(name)
+			p.charged += len(name) // It outlasts the body, whose share of the lease goes on covering it.
 		}
 		topic.parts = d.arrayLen()
 		if err := call.makeRoom(0, topic.parts); err != nil {

@@ -21,8 +21,12 @@ const (
 
 // readRequests returns why it stopped.
 func (c *client) readRequests() error {
-	var present presence
-	defer present.end()
+	var leave func() // is set once the connection counts for its namespace
+	defer func() {
+		if leave != nil {
+			leave()
+		}
+	}()
 	handling := false
 	for {
 		// Reading before waiting is how a long poll learns that its client left.
@@ -38,8 +42,8 @@ func (c *client) readRequests() error {
 		}
 		call := c.newCall()
 		err := c.read(call)
-		if err == nil && c.session != nil {
-			err = present.follow(c.session)
+		if err == nil && c.session != nil && leave == nil {
+			leave, err = c.session.Connect()
 		}
 		if err != nil {
 			c.recycle(call)

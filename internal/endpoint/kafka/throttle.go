@@ -6,7 +6,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"caudal/internal/broker"
 	"caudal/internal/cluster"
 )
 
@@ -60,31 +59,6 @@ func (c *client) awaitTurn() error {
 	c.reading.stop()
 	defer func() { c.reading.start(c.server.now()) }()
 	return c.session.AwaitTurn(c.ctx)
-}
-
-// presence counts a connection for its namespace. It belongs to the reader.
-type presence struct {
-	session *broker.Session
-	leave   func()
-}
-
-// follow fails if the namespace has all the connections that it may.
-func (p *presence) follow(session *broker.Session) (err error) {
-	if session == p.session {
-		return nil
-	}
-	if p.session == nil || p.session.Namespace() != session.Namespace() {
-		p.end()
-		p.leave, err = session.Connect()
-	}
-	p.session = session
-	return err
-}
-
-func (p *presence) end() {
-	if p.leave != nil {
-		p.leave()
-	}
 }
 
 func (c *client) throttle(d cluster.Direction, bytes int) (millis int32) {

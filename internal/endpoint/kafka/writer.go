@@ -53,7 +53,7 @@ func (c *client) writeReplies() {
 // endIfMoved sends a client of a pair's alias back to DNS. It gets its answers first, since
 // clients take a connection that ends right after the login for a fault in their settings.
 func (c *client) endIfMoved(call *call) {
-	if !c.listener.alias || call.key == kmsg.SASLAuthenticate {
+	if !c.listener.alias || call.api.key == kmsg.SASLAuthenticate {
 		return
 	}
 	if err := c.session.Moved(); err != nil {

@@ -6,6 +6,7 @@
 package metrics
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -84,6 +85,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) {
 	p.drainTo(w)
 }
 
+const memoryPatience = 2 * time.Second
+
 // gather leases the page's memory, since its client may be slow to take it.
 func (h *Handler) gather(r *http.Request, lease *memory.Lease) (*page, error) {
 	var scope monitor.Scope
@@ -117,7 +120,10 @@ func (h *Handler) gather(r *http.Request, lease *memory.Lease) (*page, error) {
 	}
 	h.addPairs(r.Context(), p, scope)
 	// A small page does not queue for memory: a node that has none left is one to look at.
-	return p, lease.Grow(r.Context(), max(p.size()-smallPage, 0))
+	// A large one must not keep it from its turn for long.
+	ctx, cancel := context.WithTimeout(r.Context(), memoryPatience)
+	defer cancel()
+	return p, lease.Grow(ctx, max(p.size()-smallPage, 0))
 }
 
 func (p *page) addGathered(from prometheus.Gatherer) error {

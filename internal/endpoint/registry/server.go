@@ -53,12 +53,9 @@ func (s *Server) serve(handle handler, fail func(w http.ResponseWriter, status i
 		lease := s.Budget.Lease()
 		defer lease.Shrink(0)
 		session, err := s.Gate.Login(r)
-		if size := r.ContentLength; err == nil && size != 0 {
-			if size < 0 || size > MaxBody {
-				size = MaxBody
-			}
+		if err == nil && r.ContentLength != 0 {
 			const copies = 3 // read, decoded, and stored
-			err = lease.Grow(r.Context(), copies*int(size))
+			err = web.LeaseBody(r.Context(), r, &lease, MaxBody, copies)
 		}
 		if err == nil {
 			err = handle(w, request{r, s.Schemas.For(session)})

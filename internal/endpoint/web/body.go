@@ -2,11 +2,15 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+
+	"caudal/internal/memory"
+	"caudal/internal/record"
 )
 
 // Why a body was refused.
@@ -14,6 +18,37 @@ var (
 	ErrBody     = errors.New("bad request body")
 	ErrTooLarge = errors.New("the request body is too large")
 )
+
+// LeaseBody waits for the memory that so many copies of a request's body take. One of unknown length counts as the limit.
+func LeaseBody(ctx context.Context, r *http.Request, lease *memory.Lease, limit, copies int) error {
+	if r.ContentLength >= 0 {
+		limit = int(min(int64(limit), r.ContentLength))
+	}
+	return lease.Grow(ctx, copies*limit)
+}
+
+// Headers are an event's. Each is far larger in memory than it can be in JSON, so decoding stops at the limit.
+type Headers[H any] []H
+
+// UnmarshalJSON takes an array or null.
+func (h *Headers[H]) UnmarshalJSON(text []byte) error {
+	list := json.NewDecoder(bytes.NewReader(text))
+	list.DisallowUnknownFields()
+	if first, _ := list.Token(); first != nil && first != json.Delim('[') {
+		return errors.New("headers must be an array")
+	}
+	for *h = nil; list.More(); {
+		if len(*h) == record.MaxHeaders {
+			return fmt.Errorf("an event has at most %d headers", record.MaxHeaders)
+		}
+		var header H
+		if err := list.Decode(&header); err != nil {
+			return err
+		}
+		*h = append(*h, header)
+	}
+	return nil
+}
 
 // ReadJSON returns a request's body if that is JSON of at most limit bytes.
 func ReadJSON(r *http.Request, limit int) ([]byte, error) {

@@ -39,8 +39,8 @@ var failures = []struct {
 	{http.StatusUnauthorized, "unauthenticated", []error{access.ErrBadCredential}},
 	{http.StatusForbidden, "forbidden", []error{access.ErrDenied, errAnonymous, errNamespace}},
 	{http.StatusNotFound, "not_found", []error{
-		ErrNoRoute, cluster.ErrMissing, cluster.ErrUnknownNamespace, cluster.ErrUnknownTopic, cluster.ErrUnknownPartition,
-		cluster.ErrUnknownRule, cluster.ErrUnknownNode, cluster.ErrUnknownConsumerGroup, group.ErrNotFound,
+		ErrNoRoute, cluster.ErrMissing, cluster.ErrUnknownNamespace, cluster.ErrUnknownTopic, cluster.ErrUnknownTopicID,
+		cluster.ErrUnknownPartition, cluster.ErrUnknownRule, cluster.ErrUnknownNode, cluster.ErrUnknownConsumerGroup, group.ErrNotFound,
 	}},
 	{http.StatusMethodNotAllowed, "method_not_allowed", []error{ErrMethod}},
 	{http.StatusConflict, "exists", []error{cluster.ErrExists, cluster.ErrTopicExists}},
@@ -48,11 +48,14 @@ var failures = []struct {
 	{http.StatusConflict, "not_primary", []error{cluster.ErrPassive}},
 	{http.StatusConflict, "limit_reached", []error{cluster.ErrLimit, group.ErrTooMany}},
 	{http.StatusConflict, "unsafe", []error{cluster.ErrNodeNeeded, cluster.ErrUnsafe}},
-	{http.StatusRequestEntityTooLarge, "too_large", []error{ErrTooLarge, event.ErrTooLarge, broker.ErrBatchTooLarge, ledger.ErrTooLarge}},
+	{http.StatusRequestEntityTooLarge, "too_large", []error{
+		ErrTooLarge, event.ErrTooLarge, record.ErrTooLarge, broker.ErrBatchTooLarge, ledger.ErrTooLarge,
+	}},
 	{http.StatusTooManyRequests, "throttled", []error{quota.ErrThrottled}},
 	{http.StatusServiceUnavailable, "unavailable", []error{
 		replica.ErrNotLeader, replica.ErrLeadershipLost, replica.ErrClosed, storage.ErrDiskFull, storage.ErrFailed,
 		context.Canceled, context.DeadlineExceeded, coordinator.ErrUnavailable,
+		replica.ErrNotEnoughReplicas, replica.ErrNotEnoughReplicasAfterAppend,
 		cluster.ErrRemoved, transport.ErrUnreachable, transport.ErrNoAnswer,
 	}},
 }

@@ -152,13 +152,15 @@ type edit struct {
 	*catalog
 	// changes have nil for a key to delete.
 	changes map[string]any
+	// listed is the size of the lists of topics, which alone can be long.
+	listed int
 }
 
 // mark is higher than that of every edit that was committed before.
 func (e *edit) mark() uint64 { return e.revision + 1 }
 
 // isFull keeps a commit within the ledger's limit. The rest is left to the next one.
-func (e *edit) isFull() bool { return len(e.changes) >= 100 }
+func (e *edit) isFull() bool { return len(e.changes) >= 100 || e.listed > ledger.MaxCommit/4 }
 
 func (e *edit) change(key string, value any) {
 	if e.changes == nil {
@@ -198,6 +200,7 @@ func (e *edit) putTopics(r ref, topics []string) {
 		delete(e.topics, r)
 	default:
 		e.change(key, activeTopics{r, topics})
+		e.listed += len(strings.Join(topics, `","`))
 		e.topics[r] = topics
 	}
 }

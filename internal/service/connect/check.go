@@ -15,6 +15,7 @@ import (
 	"caudal/internal/service/connect/api"
 	"caudal/internal/service/connect/convert"
 	"caudal/internal/service/connect/plugin"
+	"caudal/internal/service/connect/transform"
 )
 
 // problems are what is wrong with a configuration, by setting. As an error they are cluster.ErrInvalid.
@@ -179,12 +180,12 @@ func (s *Service) prepare(c *class, namespace string, given api.Config) (plugin.
 	if c.Check != nil && len(found) == 0 {
 		found.add(c.Check(env))
 	}
-	transform, err := newTransform(config)
+	transforms, err := transform.New(config)
 	found.add(err)
 	for _, messages := range found {
 		for i := range messages {
 			messages[i] = hide.Replace(messages[i])
 		}
 	}
-	return env, transform, found
+	return env, transforms, found
 }

@@ -5,7 +5,6 @@ import (
 	"caudal/internal/service/connect/plugin"
 	"caudal/internal/service/connect/postgres/changes"
 	"caudal/internal/service/connect/postgres/tables"
-	"caudal/internal/service/connect/transform"
 	"caudal/internal/service/connect/webhook"
 )
 
@@ -17,9 +16,3 @@ func Builtin() []*plugin.Plugin {
 		changes.Plugin(), tables.Plugin(),
 	}
 }
-
-// transformSettings define a connector's filters and transforms.
-var transformSettings = transform.Settings
-
-// newTransform returns nil for a connector that has none. Its errors are made of plugin.Invalid.
-var newTransform = transform.New

@@ -1,14 +1,15 @@
 package connect
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"caudal/internal/cluster"
+	"caudal/internal/pattern"
 	"caudal/internal/service/connect/api"
 	"caudal/internal/service/connect/convert"
 	"caudal/internal/service/connect/plugin"
+	"caudal/internal/service/connect/transform"
 )
 
 // The runtime's own settings.
@@ -56,7 +57,7 @@ var nodeSettings = []plugin.Setting{
 var sinkSettings = []plugin.Setting{
 	{Name: topicsSetting, Type: plugin.List, Doc: "The topics to read."},
 	{Name: patternSetting, Doc: "A regular expression for the whole names of the topics to read, in place of topics.",
-		Check: func(pattern string) error { _, err := regexp.Compile(pattern); return err }},
+		Check: func(text string) error { _, err := pattern.Compile(text); return err }},
 	{Name: resetSetting, Choices: []string{"earliest", "latest"},
 		Doc: "Where to go on in a partition without an offset, or whose events are gone. Unless set, it starts at the earliest, and stops at a gap."},
 	{Name: batchSetting, Type: plugin.Int, Default: "500", Min: 1, Max: 100_000, Doc: "The most records in a batch."},
@@ -122,7 +123,7 @@ func newClass(p *plugin.Plugin) *class {
 		c.define("Topic Creation", sourceSettings)
 	}
 	c.define("Converters", slices.Concat(converterSettings("key", convert.String, c.kind), converterSettings("value", convert.JSON, c.kind)))
-	c.define("Transforms", transformSettings)
+	c.define("Transforms", transform.Settings)
 	c.define("Error Handling", errorSettings)
 	c.define("Connector", p.Settings)
 	return c
@@ -175,8 +176,8 @@ func (c *class) tasks(config plugin.Config) int {
 
 // subscription tells which topics a sink reads.
 func subscription(config plugin.Config) func(topic string) bool {
-	if pattern, err := regexp.Compile(`^(?:` + config[patternSetting] + `)$`); err == nil && config[patternSetting] != "" {
-		return pattern.MatchString
+	if whole, err := pattern.Compile(`^(?:` + config[patternSetting] + `)$`); err == nil && config[patternSetting] != "" {
+		return whole.MatchString
 	}
 	listed := config.List(topicsSetting)
 	return func(topic string) bool { return slices.Contains(listed, topic) }

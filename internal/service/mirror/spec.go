@@ -11,6 +11,7 @@ import (
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
+	"caudal/internal/pattern"
 )
 
 const (
@@ -50,12 +51,12 @@ func compilePattern(list string) (*regexp.Regexp, error) {
 		if item = strings.TrimSpace(item); item == "*" {
 			item = ".*"
 		}
-		if _, err := regexp.Compile(item); err != nil {
+		if _, err := pattern.Compile(item); err != nil {
 			return nil, invalid("a pattern is regular expressions with commas between, such as 'orders.*,audit': %.300s", err)
 		}
 		items = append(items, "(?:"+item+")")
 	}
-	whole, err := regexp.Compile("^(?:" + strings.Join(items, "|") + ")$")
+	whole, err := pattern.Compile("^(?:" + strings.Join(items, "|") + ")$")
 	if err != nil {
 		return nil, invalid("the pattern: %.300s", err)
 	}

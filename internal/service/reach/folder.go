@@ -6,13 +6,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 )
 
 // Folder gives the regular files directly in one allowed folder. It follows no links.
 type Folder struct{ root *os.Root }
 
-// Open opens a regular file with the flags of os.OpenFile. It creates one with mode 0640.
+// Open opens a regular file with the flags of os.OpenFile. It creates one with mode 0640, and truncates none.
 func (f *Folder) Open(name string, flag int) (*os.File, error) {
 	if filepath.Base(name) != name {
 		return nil, fmt.Errorf("name %q is %w: it is a path", name, ErrRefused)
@@ -34,11 +35,6 @@ func (f *Folder) Open(name string, flag int) (*os.File, error) {
 	if opened, err := file.Stat(); err != nil || !os.SameFile(named, opened) {
 		return nil, errors.Join(fmt.Errorf("open %q: %w", name, ErrReplaced), file.Close())
 	}
-	if flag&os.O_TRUNC != 0 {
-		if err := file.Truncate(0); err != nil {
-			return nil, errors.Join(err, file.Close())
-		}
-	}
 	return file, nil
 }
 
@@ -51,7 +47,11 @@ func (f *Folder) Sync() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	// Windows and some network file systems cannot sync a folder, and need not.
+	if err = folder.Sync(); runtime.GOOS == "windows" || errors.Is(err, syscall.EINVAL) {
+		err = nil
+	}
+	return errors.Join(err, folder.Close())
 }
 
 // Close leaves the files open that were opened from the folder.

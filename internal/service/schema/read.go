@@ -130,6 +130,9 @@ func (s *state) uses(tag format.Tag) (uses []Version, _ error) {
 			}
 		}
 	}
+	if uses == nil { // An import stores a schema before its subjects.
+		return nil, fmt.Errorf("%w: %s", ErrNoSchema, tag)
+	}
 	slices.SortStableFunc(uses, func(a, b Version) int { return strings.Compare(a.Subject, b.Subject) })
 	return uses, nil
 }

@@ -181,8 +181,10 @@ func (l *Log) copyThinned(w *rewrite, file vfs.File, thin Thinner) (err error) {
 		}
 		return err == nil
 	}
+	// What has been trimmed is not read, so that trimming gets compaction past damage.
+	start, _ := l.Bounds()
 	for _, s := range w.inputs {
-		if !l.newReader(s).scan(func(Point) bool { return true }, copyBatch) {
+		if !l.newReader(s).scan(func(p Point) bool { return p.Offset > min(start, end-1) }, copyBatch) {
 			return err
 		}
 	}

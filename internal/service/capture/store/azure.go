@@ -75,7 +75,7 @@ func (a *azure) Size(ctx context.Context, name string) (int64, error) {
 	within, rest := a.locate(name)
 	properties, err := within.NewBlobClient(rest).GetProperties(ctx, nil)
 	if err != nil || properties.ContentLength == nil {
-		return 0, azureError(err)
+		return 0, AzureError(err)
 	}
 	return *properties.ContentLength, nil
 }
@@ -84,7 +84,7 @@ func (a *azure) ReadAt(ctx context.Context, name string, dst []byte, offset int6
 	within, rest := a.locate(name)
 	response, err := within.NewBlobClient(rest).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset, Count: int64(len(dst))}})
 	if err != nil {
-		return azureError(err)
+		return AzureError(err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	_, err = io.ReadFull(response.Body, dst)
@@ -102,7 +102,7 @@ func (a *azure) List(ctx context.Context) iter.Seq2[File, error] {
 		for pager := within.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix}); pager.More(); {
 			page, err := pager.NextPage(ctx)
 			if err != nil {
-				yield(File{}, azureError(err))
+				yield(File{}, AzureError(err))
 				return
 			}
 			for _, item := range page.Segment.BlobItems {
@@ -137,11 +137,11 @@ func (u *azureUpload) sendBlock(part []byte) error {
 	err := stage()
 	if bloberror.HasCode(err, bloberror.ContainerNotFound) {
 		if _, err = u.container.Create(u.ctx, nil); err != nil && !bloberror.HasCode(err, bloberror.ContainerAlreadyExists) {
-			return fmt.Errorf("create the container: %w", azureError(err))
+			return fmt.Errorf("create the container: %w", AzureError(err))
 		}
 		err = stage()
 	}
-	return azureError(err)
+	return AzureError(err)
 }
 
 func (u *azureUpload) Publish() error {
@@ -151,14 +151,14 @@ func (u *azureUpload) Publish() error {
 	if bloberror.HasCode(err, bloberror.BlobAlreadyExists, bloberror.ConditionNotMet) {
 		return fs.ErrExist
 	}
-	return azureError(err)
+	return AzureError(err)
 }
 
 // Close leaves the blocks to Azure, which drops those that are never committed.
 func (u *azureUpload) Close() {}
 
-// azureError is one line, where the SDK's own is a page with the request in it.
-func azureError(err error) error {
+// AzureError is one line, where the SDK's own is a page with the request in it.
+func AzureError(err error) error {
 	refusal, ok := errors.AsType[*azcore.ResponseError](err)
 	switch {
 	case !ok:

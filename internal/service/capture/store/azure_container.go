@@ -18,6 +18,3 @@ func (l *Location) Container() (*container.Client, string, error) {
 	within, prefix := opened.(*azure).locate("")
 	return within, prefix, nil
 }
-
-// AzureError shortens an error of the SDK, and leaves out the URL, which may hold a signature.
-func AzureError(err error) error { return azureError(err) }

@@ -3,6 +3,7 @@ package format
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/twmb/avro"
@@ -110,7 +111,7 @@ func (s *shaper) avro(t *avroType) *Shape {
 		return s.avro(t.branches[1])
 	case t.kind == avroInt && t.logical == "date", t.kind == avroLong && strings.Contains(t.logical, "timestamp-"):
 		kind = TimeKind
-	case kind == IntKind && strings.HasPrefix(t.logical, "time-"), kind == BytesKind && (t.logical == "decimal" || t.logical == "uuid" || t.logical == "duration"):
+	case kind == IntKind && strings.HasPrefix(t.logical, "time-"), kind == BytesKind && slices.Contains([]string{"decimal", "big-decimal", "uuid", "duration"}, t.logical):
 		kind = StringKind
 	}
 	return &Shape{Kind: kind}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -70,7 +71,10 @@ func (s *avroScan) value(t *avroType, depth int) error {
 	case avroFixed:
 		_, err = s.take(t.size)
 	case avroBytes, avroString:
-		err = s.sized(t.kind == avroString)
+		if t.logical == "big-decimal" {
+			err = s.chargeScale()
+		}
+		err = cmp.Or(err, s.sized(t.kind == avroString))
 	case avroEnum:
 		_, err = s.between(0, int64(len(t.symbols))-1, "the index of one of the enum's symbols")
 	case avroUnion:
@@ -88,6 +92,18 @@ func (s *avroScan) value(t *avroType, depth int) error {
 		}
 	}
 	return err
+}
+
+// chargeScale looks ahead into a big-decimal, which carries its scale after its digits.
+func (s *avroScan) chargeScale() error {
+	ahead := *s
+	_, _ = ahead.long() // What is cut short has no scale, and the caller finds that.
+	_ = ahead.sized(false)
+	scale, _ := ahead.long()
+	if s.steps -= int(min(max(scale/avroDigitsPerStep, -(scale/avroDigitsPerStep)), avroMostDecoded)); s.steps < 0 {
+		return errTooCostly
+	}
+	return nil
 }
 
 func (s *avroScan) blocks(t *avroType, depth int) error {

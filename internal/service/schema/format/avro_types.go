@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -158,9 +159,35 @@ func (names avroNames) readFields(t *avroType, document any, namespace string) (
 		if f.of, d["type"], err = names.read(d["type"], namespace); err != nil {
 			return at(f.name, err)
 		}
+		f.of.lift(d, d["type"])
 		t.fields = append(t.fields, f)
 	}
 	return nil
+}
+
+// lift takes a logical type that stands beside a field's type for that type's own, as the library does.
+func (t *avroType) lift(field map[string]any, document any) {
+	logical, _ := field["logicalType"].(string)
+	if branches, isUnion := document.([]any); isUnion {
+		first := slices.IndexFunc(t.branches, func(branch *avroType) bool { return branch.kind != avroNull })
+		if first < 0 {
+			return
+		}
+		t, document = t.branches[first], branches[first]
+	}
+	declared, _ := document.(map[string]any)
+	if logical == "" || t.kind > avroString && declared["type"] != "fixed" {
+		return
+	}
+	if t.logical = cmp.Or(t.logical, logical); t.logical != "decimal" {
+		return
+	}
+	if declared["precision"] == nil {
+		t.precision = whole(field["precision"])
+	}
+	if declared["scale"] == nil {
+		t.scale = whole(field["scale"])
+	}
 }
 
 func qualify(name, namespace string) string {

@@ -364,6 +364,11 @@ func TestSmallAvroEventsCannotDecodeToGigabytes(t *testing.T) {
 	const decimal = `{"type":"bytes","logicalType":"decimal","precision":%[1]d,"scale":%[1]d}`
 	expect(t, "usual decimals", arrayOf(fmt.Sprintf(decimal, 38), 1000, 2, 1).Check(), "")
 	expect(t, "decimals of 60 KB", arrayOf(fmt.Sprintf(decimal, 60_000), 1000, 2, 1).Check(), errTooCostly.Error())
+	beside := avroRecordOf(`{"name":"d","type":["null","bytes"],"logicalType":"decimal","precision":60000,"scale":60000}`)
+	expect(t, "those with the scale beside the type", arrayOf(beside, 1000, 2, 2, 1).Check(), errTooCostly.Error())
+	const bigDecimal = `{"type":"bytes","logicalType":"big-decimal"}`
+	expect(t, "usual big decimals", arrayOf(bigDecimal, 1000, 6, 2, 1, 4).Check(), "")
+	expect(t, "those with the scale in the event", arrayOf(bigDecimal, 1000, 10, 2, 1, 0x80, 0x80, 8).Check(), errTooCostly.Error())
 
 	fields := `{"name":"b","type":"boolean"}`
 	for i := range 13 {

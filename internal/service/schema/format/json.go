@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	patterns "caudal/internal/pattern"
+
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
@@ -184,7 +186,7 @@ func (s *jsonSource) compilePattern(text string) (jsonschema.Regexp, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w (patterns are RE2's, without lookaround or backreferences)", err)
 	}
-	p := &pattern{size: instructions(tree)}
+	p := &pattern{size: patterns.Size(tree)}
 	if s.patternSum += p.size; p.size > maxPattern || s.patternSum > maxPatternTotal {
 		return nil, fmt.Errorf("a pattern may come to %d instructions, and all of them to %d", maxPattern, maxPatternTotal)
 	}
@@ -193,17 +195,6 @@ func (s *jsonSource) compilePattern(text string) (jsonschema.Regexp, error) {
 	}
 	s.patterns[text] = p
 	return p, nil
-}
-
-func instructions(tree *syntax.Regexp) int {
-	size := 1 + len(tree.Rune)/16 // a class's ranges
-	if tree.Op == syntax.OpLiteral {
-		size = len(tree.Rune)
-	}
-	for _, sub := range tree.Sub {
-		size += instructions(sub)
-	}
-	return size * max(tree.Min, tree.Max, 1)
 }
 
 func (s *jsonSchema) Normal() (string, error) { return s.normal, nil }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"caudal/internal/pattern"
 	"caudal/internal/service/connect/plugin"
 	"caudal/internal/service/connect/postgres/database"
 	"caudal/internal/service/connect/postgres/datum"
@@ -83,12 +84,12 @@ func (f *filter) passes(name string) bool {
 
 // wholeNames matches as Debezium does: a whole name, in any letter case.
 func wholeNames(setting string, patterns []string) (*regexp.Regexp, error) {
-	for _, pattern := range patterns {
-		if _, err := regexp.Compile(pattern); err != nil {
+	for _, text := range patterns {
+		if _, err := pattern.Compile(text); err != nil {
 			return nil, plugin.Invalid(setting, "%v", err)
 		}
 	}
-	whole, err := regexp.Compile("(?is)^(?:" + strings.Join(patterns, "|") + ")$")
+	whole, err := pattern.Compile("(?is)^(?:" + strings.Join(patterns, "|") + ")$")
 	if err != nil {
 		return nil, plugin.Invalid(setting, "%v", err)
 	}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"caudal/internal/service/connect/render"
+
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -121,13 +123,9 @@ func appendHstore(dst []byte, text string) ([]byte, error) {
 	return AppendString(dst, object), err
 }
 
-// marshal leaves <, > and & as they are, since the text is stored.
 func marshal(value any) (string, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return strings.TrimSuffix(text.String(), "\n"), err
+	text, err := render.Marshal(value)
+	return string(text), err
 }
 
 func pointSchema() Schema {
