@@ -156,11 +156,12 @@ func (r *Replica) tickFollower(f *follower) (behind, stuck bool) {
 	if !r.reachable(f) {
 		return false, false
 	}
-	if f.image != nil && !f.feeding && r.host.now.Sub(f.askedAt) > imageLifetime {
+	l := r.lead
+	// A follower that never left the in-sync set does not come back to it, which would drop its image.
+	if f.image != nil && !f.feeding && (f.match >= l.last || r.host.now.Sub(f.askedAt) > imageLifetime) {
 		r.dropImage(f)
 	}
-	l := r.lead
-	behind = !f.heard || !l.serving || f.match < l.last || f.commit < r.log.Applied() || r.syncs != nil
+	behind = f.image != nil || !f.heard || !l.serving || f.match < l.last || f.commit < r.log.Applied() || r.syncs != nil
 	if behind {
 		f.silence++
 	}

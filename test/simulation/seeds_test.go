@@ -88,6 +88,9 @@ func TestAVoterLearnsOfACommitThatItHasForgotten(t *testing.T) {
 	}
 }
 
+// A follower takes an image without leaving the in-sync set. The image would pin its leader's log, and so stop compaction.
+func TestALeaderDoesNotSleepOnAnImage(t *testing.T) { runSeed(t, 70026, nil) }
+
 func TestASeedReplays(t *testing.T) {
 	story := func(seed uint64) (lines []string) {
 		runSeed(t, seed, func(line string) { lines = append(lines, line) })
