@@ -84,7 +84,8 @@ func (c *traffic) settleTransactions() (offsets []sighting, _ error) {
 			ids = append(ids, transactionID{teller, number})
 		}
 	}
-	client := c.connect()
+	// It asks for hundreds of groups at once.
+	client := c.connect(kgo.RequestTimeoutOverhead(10 * time.Second))
 	admin := kadm.NewClient(client)
 	err := await(c.ctx, 100*time.Millisecond, func() error {
 		ends, endsErr := listOffsets(c.ctx, admin.ListEndOffsets, transfers)

@@ -20,6 +20,7 @@ const (
 
 var (
 	seed           = flag.Uint64("seed", 1, "decides the faults")
+	ease           = flag.Int("ease", 2, "stretch the clients' pauses by this factor, unless -campaign is set, so that more clusters can share the machine")
 	campaignLength = flag.Duration("campaign", 0, "repeat a cluster's faults for this long, and run the long form of every test")
 )
 

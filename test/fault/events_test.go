@@ -43,7 +43,7 @@ func paced(pause time.Duration) time.Duration {
 	if *campaignLength > 0 {
 		return pause
 	}
-	return 2 * pause
+	return time.Duration(*ease) * pause
 }
 
 var noise = func() []byte {

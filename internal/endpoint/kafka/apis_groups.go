@@ -2,8 +2,10 @@ package kafka
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/errgroup"
 
 	"caudal/internal/coordinator"
 	"caudal/internal/coordinator/group"
@@ -85,6 +87,31 @@ func nullIfEmpty(s string) *string {
 	}
 	return &s
 }
+
+// parallelGroups lets the groups of one request share their coordinators' round trips to a majority.
+const parallelGroups = 32
+
+// answerGroups answers the first entry of each name, side by side, and keeps their order.
+func answerGroups[Q, A any](asked []Q, name func(Q) string, answer func(Q) A) []A {
+	first := firstTimes[string]()
+	asked = slices.DeleteFunc(asked, func(q Q) bool { return !first(name(q)) })
+	if len(asked) == 1 {
+		return []A{answer(asked[0])}
+	}
+	answers := make([]A, len(asked))
+	var calls errgroup.Group
+	calls.SetLimit(parallelGroups)
+	for i, q := range asked {
+		calls.Go(func() error {
+			answers[i] = answer(q)
+			return nil
+		})
+	}
+	_ = calls.Wait() // None fails.
+	return answers
+}
+
+func itself(name string) string { return name }
 
 // firstTimes returns a function that is true once for each key. Answering only
 // the first of a repeated entry keeps a small request from asking for a vast reply.

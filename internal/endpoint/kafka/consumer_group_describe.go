@@ -14,12 +14,9 @@ import (
 // sends clients on to DescribeGroups.
 func consumerGroupDescribe(ctx context.Context, c *client, req *kmsg.ConsumerGroupDescribeRequest) kmsg.Response {
 	resp := kmsg.NewPtrConsumerGroupDescribeResponse()
-	first := firstTimes[string]()
-	for _, name := range req.Groups {
-		if first(name) {
-			resp.Groups = append(resp.Groups, c.describeModernGroup(ctx, name, req.IncludeAuthorizedOperations))
-		}
-	}
+	resp.Groups = answerGroups(req.Groups, itself, func(name string) kmsg.ConsumerGroupDescribeResponseGroup {
+		return c.describeModernGroup(ctx, name, req.IncludeAuthorizedOperations)
+	})
 	return resp
 }
 

@@ -16,12 +16,7 @@ import (
 // As in Kafka, it knows only classic groups.
 func describeGroups(ctx context.Context, c *client, req *kmsg.DescribeGroupsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeGroupsResponse()
-	first := firstTimes[string]()
-	for _, name := range req.Groups {
-		if first(name) {
-			resp.Groups = append(resp.Groups, c.describeGroup(ctx, req, name))
-		}
-	}
+	resp.Groups = answerGroups(req.Groups, itself, func(name string) kmsg.DescribeGroupsResponseGroup { return c.describeGroup(ctx, req, name) })
 	return resp
 }
 

@@ -17,18 +17,15 @@ func offsetFetch(ctx context.Context, c *client, req *kmsg.OffsetFetchRequest) k
 		return c.fetchOneGroup(ctx, req)
 	}
 	resp := kmsg.NewPtrOffsetFetchResponse()
-	first := firstTimes[string]()
-	for _, g := range req.Groups {
-		if !first(g.Group) {
-			continue
-		}
+	name := func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }
+	resp.Groups = answerGroups(req.Groups, name, func(g kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
 		answer := kmsg.OffsetFetchResponseGroup{Group: g.Group}
 		offsets, err := c.fetchOffsets(ctx, g, req.RequireStable)
 		if answer.ErrorCode = errorCode(err); err == nil {
 			answer.Topics = c.offsetsByTopic(offsets)
 		}
-		resp.Groups = append(resp.Groups, answer)
-	}
+		return answer
+	})
 	return resp
 }
 
