@@ -102,7 +102,11 @@ var faults = []fault{
 	}},
 	{"clean stop, cut short", running, func(t target) {
 		t.n.drain()
-		t.after(t.upTo(time.Second), t.n.kill)
+		t.killsDue++
+		t.after(t.upTo(time.Second), func() {
+			t.killsDue--
+			t.n.kill()
+		})
 		t.after(time.Second+t.lasts, t.n.start)
 	}},
 	{"failing sync", running, func(t target) {
@@ -146,6 +150,7 @@ func (w *world) suffer(size size) {
 			}
 		}
 	}
+	w.await("every fault has struck", time.Minute, func() bool { return w.killsDue == 0 })
 	w.mend()
 	w.slowDisks = false
 	for _, n := range w.nodes {

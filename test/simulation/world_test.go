@@ -59,6 +59,8 @@ type world struct {
 	coroutines []func()
 	// unread keeps the readers away that check every replica.
 	unread bool
+	// killsDue counts the kills that a fault has put off.
+	killsDue int
 }
 
 func newWorld(t *testing.T, seed uint64, nodes int, options ...func(*world)) *world {
