@@ -72,9 +72,8 @@ func (c *traffic) pollBridge(ctx context.Context, node int) error {
 			return err
 		}
 	}
-	// A new consumer begins with the first partition, and one that is given up soon must reach the last.
-	poll := c.post(node, consumer+"/records?timeout=200&max_bytes=16000000", harness.BridgeBinary, "")
-	for poll.Method = http.MethodGet; rest(ctx, paced(2*thinkTime)); {
+	poll := c.post(node, consumer+"/records?timeout=200", harness.BridgeBinary, "")
+	for poll.Method = http.MethodGet; rest(ctx, 2*thinkTime); {
 		var records []struct {
 			Partition int32
 			Offset    int64

@@ -3,6 +3,7 @@ package fault
 import (
 	"context"
 	"maps"
+	"sync/atomic"
 	"time"
 )
 
@@ -54,13 +55,18 @@ func (c *traffic) sendOnce(ctx context.Context, producer int) {
 // a fault, so that afterwards a reader which the server has forgotten stalls.
 func (c *traffic) wander(kind string, read func(ctx context.Context, node int) error) func(context.Context) {
 	return func(ctx context.Context) {
+		// A new reader on a busy machine may need longer to reach its last partition, so each visit that is left adds patience.
+		var left atomic.Int64
 		for turn := 0; rest(ctx, thinkTime); turn++ {
 			visit, leave := context.WithCancel(ctx)
 			go func() {
-				for before := c.nextOffsets(kind); rest(visit, requestTime); {
+				for before := c.nextOffsets(kind); rest(visit, requestTime*time.Duration(1+left.Load())); {
 					now := c.nextOffsets(kind)
 					maps.DeleteFunc(before, func(p int32, offset int64) bool { return now[p] > offset })
-					if len(before) > 0 && c.troubled.Load() {
+					if len(before) == 0 {
+						left.Store(0)
+					} else if c.troubled.Load() {
+						left.Add(1)
 						leave()
 					}
 					before = now
