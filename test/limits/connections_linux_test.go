@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -84,7 +85,7 @@ func TestACrowdLeavesDescriptorsForFiles(t *testing.T) {
 			}
 			require.NotErrorIs(t, err, os.ErrDeadlineExceeded, "%s left a client waiting", listener)
 		}
-		require.Contains(t, s.Output(), "ulimit -n")
+		require.Eventually(t, func() bool { return strings.Contains(s.Output(), "ulimit -n") }, patience, time.Millisecond)
 		require.Zero(t, s.createTopic(t, "more", 4).ErrorCode)
 		s.wantServing(t)
 	})
