@@ -26,7 +26,6 @@ type replay struct {
 	cmd      *cobra.Command
 	source   store.Store
 	to       destination
-	settings map[string]string // the topic's
 	producer *kgo.Client
 	bar      *progressbar.ProgressBar
 	// expired is the timestamp below which retention would soon delete an event.

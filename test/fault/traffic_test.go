@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"caudal/test/harness"
-
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"caudal/test/harness"
 )
 
 // A workload says how the clients behave.

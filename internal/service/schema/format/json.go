@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	patterns "caudal/internal/pattern"
-
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	patterns "caudal/internal/pattern"
 )
 
 // Limits on a JSON schema with its imports.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"caudal/internal/service/connect/render"
-
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"caudal/internal/service/connect/render"
 )
 
 // Codec writes the values of one type. It is not for concurrent use.
