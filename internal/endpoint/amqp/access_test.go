@@ -13,6 +13,7 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/node"
+	"caudal/internal/storage/vfs"
 )
 
 const unauthorized = "amqp:unauthorized-access"
@@ -95,6 +96,26 @@ func TestExpiryReachesOpenLinksUnlessRenewed(t *testing.T) {
 	s.refused(oldSender.Send(s.ctx, text("lost"), nil), unauthorized)
 	s.check(sender.Send(s.ctx, text("after"), nil))
 	renewed.expect(receiver, "after")
+}
+
+func TestALinkIsAnsweredBeforeItIsDetached(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	c := s.stranger()
+	c.put("orders", s.token("orders", 5*time.Second))
+	sender, receiver := must(c.sender("orders/Partitions/1", nil)), must(c.receiver(reader, nil))
+	lapsed := make(chan struct{})
+	s.disk.SetHook(func(vfs.Op) error { <-lapsed; return nil })
+	receipt, sendErr := sender.SendWithReceipt(s.ctx, text("stored"), nil)
+	ended := c.endOf(receiver)
+	close(lapsed)
+	s.check(sendErr)
+	s.refused(ended, unauthorized)
+	state, err := receipt.Wait(s.ctx)
+	if _, accepted := state.(*amqp.StateAccepted); !accepted {
+		t.Errorf("the client was told %v, %v of a message that is stored", state, err)
+	}
+	s.refused(sender.Send(s.ctx, text("lost"), nil), unauthorized)
 }
 
 func TestDeletionsReachOpenLinks(t *testing.T) {

@@ -78,7 +78,8 @@ func (c *conn) advance(tick time.Duration, urgent bool) error {
 					return errStalled
 				}
 			}
-			if l.isOpen() && l.hub != nil {
+			// A detach before the answers would make the client send stored messages again. New ones are checked as they come.
+			if l.isOpen() && l.hub != nil && l.publishing == 0 {
 				if _, err := l.currentHub(); err != nil {
 					l.fail(err)
 				}

@@ -47,6 +47,7 @@ type link struct {
 	// For one on which it receives.
 	arriving    bool
 	arrivingFor time.Duration
+	publishing  int
 	// These two belong to the goroutine that reads.
 	incoming    incoming
 	publishedBy *broker.Session

@@ -110,6 +110,7 @@ func (c *conn) take() (data []byte, last bool) {
 	for range len(c.finished) {
 		p := <-c.finished
 		c.publishing--
+		p.link.publishing--
 		c.publishingBytes -= p.charged
 		p.link.settle(p.delivery, p.Err)
 	}

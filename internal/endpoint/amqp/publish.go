@@ -96,16 +96,18 @@ func (p *publication) start(hub *cluster.Topic, message []byte) error {
 		c.await(func() bool { return c.publishing == 0 })
 	}
 	l.publishedBy = auth
-	c.countPublishing(1, p.charged)
+	l.countPublishing(1, p.charged)
 	if err = auth.Publish(l.ref(), index, &p.Append); err != nil {
-		c.countPublishing(-1, -p.charged)
+		l.countPublishing(-1, -p.charged)
 	}
 	return err
 }
 
-func (c *conn) countPublishing(messages, bytes int) {
+func (l *link) countPublishing(messages, bytes int) {
+	c := l.session.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	l.publishing += messages
 	c.publishing += messages
 	c.publishingBytes += bytes
 }
