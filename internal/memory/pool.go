@@ -14,7 +14,7 @@ const (
 )
 
 // Each pool holds pointers to the first byte, so that Put allocates nothing.
-var pools [largestClass + 1]sync.Pool
+var pools [shelvedClass]sync.Pool
 
 func classOf(n int) int { return max(bits.Len(uint(max(n, 1)-1)), smallestClass) }
 
@@ -32,7 +32,11 @@ func Get(n int) []byte {
 	if class > largestClass {
 		return make([]byte, n)
 	}
-	if first, ok := pools[class].Get().(*byte); ok {
+	if class >= shelvedClass {
+		if buf := large.take(1 << class); buf != nil {
+			return buf[:n]
+		}
+	} else if first, ok := pools[class].Get().(*byte); ok {
 		return unsafe.Slice(first, 1<<class)[:n]
 	}
 	return make([]byte, n, 1<<class)
@@ -41,7 +45,11 @@ func Get(n int) []byte {
 // Put takes back a buffer that nothing refers to any more. Calling it is optional.
 func Put(buf []byte) {
 	class := bits.Len(uint(cap(buf))) - 1
-	if class >= smallestClass && class <= largestClass && cap(buf) == 1<<class {
+	switch {
+	case class < smallestClass || class > largestClass || cap(buf) != 1<<class:
+	case class >= shelvedClass:
+		large.put(buf)
+	default:
 		pools[class].Put(unsafe.SliceData(buf))
 	}
 }

@@ -141,7 +141,7 @@ func (c *client) readBody(call *call, size int) error {
 	}
 	c.transport.ReadAhead(true)
 	defer c.transport.ReadAhead(false)
-	if call.chargeIfSpare(size) {
+	if call.chargeIfSpare(memory.Capacity(size)) {
 		call.body = memory.Get(size)
 		return c.fill(call.body)
 	}
@@ -151,7 +151,7 @@ func (c *client) readBody(call *call, size int) error {
 	}
 	for have := len(call.body); have < size; have = len(call.body) {
 		next := min(4*have, size)
-		if err := call.charge(next - have); err != nil {
+		if err := call.charge(memory.Capacity(next) - have); err != nil {
 			return err
 		}
 		grown := memory.Get(next)

@@ -1,0 +1,54 @@
+package memory
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestAShelfHoldsLittleMoreThanWasInUseTogether(t *testing.T) {
+	// The shelf looks only at capacities, so the buffers may overlap.
+	room := make([]byte, 1<<largestClass)
+	rapid.Check(t, func(t *rapid.T) {
+		var s shelf
+		var lent [][]byte
+		var inUse, peak int
+		t.Repeat(map[string]func(*rapid.T){
+			"take": func(t *rapid.T) {
+				size := 1 << rapid.IntRange(shelvedClass, largestClass).Draw(t, "class")
+				waiting := slices.ContainsFunc(s.idle, func(buf []byte) bool { return cap(buf) == size })
+				if buf := s.take(size); waiting != (cap(buf) == size) {
+					t.Fatalf("asked for %d bytes and got %d; one was waiting: %v", size, cap(buf), waiting)
+				}
+				lent, inUse = append(lent, room[:size:size]), inUse+size
+				peak = max(peak, inUse)
+			},
+			"put": func(t *rapid.T) {
+				if len(lent) > 0 {
+					i := rapid.IntRange(0, len(lent)-1).Draw(t, "buffer")
+					s.put(lent[i])
+					inUse -= cap(lent[i])
+					lent = slices.Delete(lent, i, i+1)
+				}
+			},
+			"": func(t *rapid.T) {
+				if s.bytes+inUse > peak+spareBytes {
+					t.Fatalf("%d bytes are idle and %d in use, where %d were in use at most", s.bytes, inUse, peak)
+				}
+			},
+		})
+	})
+}
+
+func TestAShelfThatNobodyUsesIsEmptied(t *testing.T) {
+	var s shelf
+	s.take(1 << shelvedClass)
+	s.put(make([]byte, 1<<shelvedClass))
+	if s.sweep(); s.bytes == 0 {
+		t.Fatal("a shelf in use was emptied")
+	}
+	if s.sweep(); s.bytes != 0 || len(s.idle) != 0 {
+		t.Fatal("an unused shelf kept its buffer")
+	}
+}
