@@ -44,10 +44,25 @@ type Cleaning struct {
 	MaxKeys int
 	// Await waits until a checkpoint has put a rewritten segment in place, and reports whether one has.
 	Await func(ctx context.Context, adopted <-chan bool) bool
+	// Rest is called between batches.
+	Rest func()
 }
 
 func (p *Partition) clean(ctx context.Context, now time.Time, maxKeys int) error {
-	return p.Compact(ctx, Cleaning{now, maxKeys, awaitAdoption})
+	return p.Compact(ctx, Cleaning{now, maxKeys, awaitAdoption, quarterTime()})
+}
+
+// quarterTime returns a function that sleeps three times as long as its caller has worked, which
+// leaves the processor and the disk to new events. A long wait for the disk earns no long sleep.
+func quarterTime() (rest func()) {
+	const shortest, longest = time.Millisecond, 10 * time.Millisecond
+	began := time.Now()
+	return func() {
+		if worked := time.Since(began); worked >= shortest {
+			time.Sleep(3 * min(worked, longest))
+			began = time.Now()
+		}
+	}
 }
 
 func awaitAdoption(ctx context.Context, adopted <-chan bool) (ok bool) {
@@ -77,7 +92,7 @@ func (p *Partition) Compact(ctx context.Context, c Cleaning) error {
 		return nil
 	}
 	pass := newPass(before, status.Start, aborted, now.UnixMilli(), min(settings.TombstoneMs, maxMs))
-	err := pass.findNewest(ctx, segments, cleanable[len(cleanable)-1].End.Offset, c.MaxKeys)
+	err := pass.findNewest(ctx, segments, cleanable[len(cleanable)-1].End.Offset, c)
 	if err == nil {
 		err = p.rewrite(ctx, c, segments, pass, cleanable)
 	}
@@ -137,6 +152,7 @@ func (p *Partition) waitsForFollowers(now time.Time) bool {
 func (p *Partition) rewrite(ctx context.Context, c Cleaning, segments *segment.Log, pass *pass, infos []segment.Info) error {
 	infos = slices.DeleteFunc(infos, func(info segment.Info) bool { return info.Base >= pass.end })
 	thin := func(b record.Batch, last bool) (record.Batch, error) {
+		c.Rest()
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

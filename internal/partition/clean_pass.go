@@ -52,8 +52,8 @@ func (p *pass) isAborted(b record.Batch) bool {
 	return b.IsTransactional() && len(own) > 0 && own[0].First <= b.BaseOffset()
 }
 
-// findNewest reads what is not compacted yet, up to limit or until it has maxKeys, and ends the pass there.
-func (p *pass) findNewest(ctx context.Context, segments *segment.Log, limit record.Offset, maxKeys int) error {
+// findNewest reads what is not compacted yet, up to limit or until it has c.MaxKeys, and ends the pass there.
+func (p *pass) findNewest(ctx context.Context, segments *segment.Log, limit record.Offset, c Cleaning) error {
 	if p.end = max(p.before.Offset, p.start); p.end >= limit {
 		return nil
 	}
@@ -71,7 +71,8 @@ func (p *pass) findNewest(ctx context.Context, segments *segment.Log, limit reco
 				}
 			}
 		}
-		if p.end = b.NextOffset(); p.end >= limit || len(p.newest) >= maxKeys || ctx.Err() != nil {
+		c.Rest()
+		if p.end = b.NextOffset(); p.end >= limit || len(p.newest) >= c.MaxKeys || ctx.Err() != nil {
 			break
 		}
 	}

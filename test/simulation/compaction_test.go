@@ -85,7 +85,7 @@ func (c *replicaCopy) compact() {
 	var err error
 	resume, stop := iter.Pull(func(pause func(time.Duration) bool) {
 		err = c.Compact(pausing{context.Background(), pause}, partition.Cleaning{
-			Now: w.now, MaxKeys: 1 + w.rng.IntN(4*simulatedKeys),
+			Now: w.now, MaxKeys: 1 + w.rng.IntN(4*simulatedKeys), Rest: func() {},
 			Await: func(_ context.Context, adopted <-chan bool) bool {
 				for len(adopted) == 0 && pause(50*time.Millisecond) {
 				}

@@ -14,7 +14,7 @@ import (
 
 const (
 	// A rewrite syncs as it goes, so that the journal never waits behind much of it.
-	rewriteSyncBytes = 8 << 20
+	rewriteSyncBytes = 1 << 20
 	// It gives way to new events when the disk has less than this to spare.
 	rewriteSpareBytes = 64 << 20
 )
