@@ -171,14 +171,16 @@ func measureCatchUp(ctx context.Context, c *contest) ([]section, error) {
 			if _, err := old.Run(ctx, load.Limit{Time: time.Hour, Bytes: size}); err != nil {
 				return err
 			}
-			if err := syncDisks(ctx); err != nil {
+			return syncDisks(ctx)
+		},
+		// A node catches up before it says that it is ready, so its start belongs to the round.
+		last: func(ctx context.Context) error {
+			if _, err := s.start(); err != nil {
 				return err
 			}
-			_, err := s.start()
-			return err
+			return inSync(ctx)
 		},
-		last: inSync,
-		end:  inSync,
+		end: inSync,
 	}.measure(ctx, c, &result, s, placed)
 	return []section{result}, err
 }
