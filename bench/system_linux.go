@@ -16,11 +16,6 @@ func cpuTime(pid int) (time.Duration, error) {
 	return time.Duration(used.Nano()), os.NewSyscallError("clock_gettime", err)
 }
 
-// createDirect makes a file whose writes are on disk when they return.
-func createDirect(name string) (*os.File, error) {
-	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|unix.O_DIRECT|unix.O_DSYNC, 0o600)
-}
-
 // evict drops a file's clean pages from the page cache.
 func evict(name string) error {
 	file, err := os.Open(name)
