@@ -94,6 +94,9 @@ func (m *machine) Restore(state []byte) error {
 		m.transactions.aborted = append(m.transactions.aborted,
 			Aborted{id, last - record.Offset(r.Varlong()), last, last - record.Offset(r.Varlong())})
 	}
+	if len(r.Src) > 0 {
+		return fmt.Errorf("partition state has %d bytes after its end", len(r.Src))
+	}
 	return r.Complete()
 }
 

@@ -56,6 +56,9 @@ func (s *Store) decodeCheckpoint(b []byte) (position journal.Position, err error
 	for n := r.Varlong(); n > 0 && r.Ok() && err == nil; n-- {
 		err = s.decodeLog(r)
 	}
+	if err == nil && len(r.Src) > 0 {
+		err = fmt.Errorf("it has %d bytes after its last log", len(r.Src))
+	}
 	return position, errors.Join(err, r.Complete())
 }
 

@@ -109,6 +109,8 @@ func (l *Log) replayEntry(e entry) error {
 	if batch, _ := Payload(e.Entry); batch == nil {
 		// A copy, so that a marker does not keep a whole round in memory.
 		e.Data = slices.Clone(e.Data)
+	} else if len(batch) < record.HeaderSize {
+		return fmt.Errorf("entry %d has %d bytes, which are too few for a batch", e.Index, len(batch))
 	}
 	l.extendTail(e)
 	l.segments.Truncate(e.Index)
