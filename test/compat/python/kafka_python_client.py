@@ -75,6 +75,8 @@ class KafkaPython:
             settings["partition_assignment_strategy"] = [CooperativeStickyAssignor]
         with closing(KafkaConsumer(**self.common, **settings)) as consumer:
             consumer.subscribe(command.topics, listener=Listener())
+            # Without the topics' metadata, release 3 joins twice, and hangs if a poll ends during the second join.
+            consumer.topics()
             while running():
                 try:
                     fetched = consumer.poll(100)
