@@ -15,12 +15,14 @@ const (
 	spareBytes = 48 << 20
 )
 
-// A shelf keeps large idle buffers. With those in use, they take at most spareBytes more than were once in use together.
+// A shelf keeps large idle buffers. With those in use, they take at most spareBytes more than were lately in use together.
 type shelf struct {
 	mu    sync.Mutex
 	idle  [][]byte // oldest first
 	bytes int
-	used  bool // since the last sweep
+	// Since the last sweep: whether anything was asked for, and the fewest bytes that were idle.
+	used   bool
+	fewest int
 }
 
 var large shelf
@@ -44,14 +46,20 @@ func (s *shelf) take(capacity int) []byte {
 			return buf
 		}
 	}
-	for keep := max(s.bytes-capacity, spareBytes); s.bytes > keep; {
+	s.drop(capacity)
+	return nil
+}
+
+// drop lets go of that many of the oldest bytes, but not of the spare ones.
+func (s *shelf) drop(bytes int) {
+	for keep := max(s.bytes-bytes, spareBytes); s.bytes > keep; {
 		s.remove(0)
 	}
-	return nil
 }
 
 func (s *shelf) remove(i int) {
 	s.bytes -= cap(s.idle[i])
+	s.fewest = min(s.fewest, s.bytes)
 	s.idle = slices.Delete(s.idle, i, i+1)
 }
 
@@ -61,12 +69,12 @@ func (s *shelf) put(buf []byte) {
 	s.idle, s.bytes = append(s.idle, buf), s.bytes+cap(buf)
 }
 
-// sweep empties a shelf from which nothing was asked since the last sweep.
+// sweep drops what was not needed since the last sweep. A burst leaves such buffers, and so does a caller that puts back ones of its own making.
 func (s *shelf) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.used {
+	if s.drop(s.fewest); !s.used {
 		s.idle, s.bytes = nil, 0
 	}
-	s.used = false
+	s.used, s.fewest = false, s.bytes
 }

@@ -52,3 +52,35 @@ func TestAShelfThatNobodyUsesIsEmptied(t *testing.T) {
 		t.Fatal("an unused shelf kept its buffer")
 	}
 }
+
+func TestABusyShelfKeepsWhatIsNeededAndDropsTheRest(t *testing.T) {
+	const size, needed = 1 << 20, 2 * spareBytes
+	buf := make([]byte, size)
+	var s shelf
+	cycle := func(strays int) (missed int) {
+		for range needed / size {
+			if s.take(size) == nil {
+				missed++
+			}
+		}
+		for range needed/size + strays {
+			s.put(buf)
+		}
+		s.sweep()
+		return missed
+	}
+	cycle(0)
+	const strays = 10
+	for range 100 {
+		if missed := cycle(strays); missed > 0 || s.bytes > needed+2*strays*size {
+			t.Fatalf("%d buffers were lacking, and %d bytes are idle", missed, s.bytes)
+		}
+	}
+	for range 2 {
+		s.put(s.take(size))
+		s.sweep()
+	}
+	if s.bytes != spareBytes {
+		t.Fatalf("%d bytes are idle after the burst, want %d", s.bytes, spareBytes)
+	}
+}
