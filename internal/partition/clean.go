@@ -33,6 +33,8 @@ type Compaction struct {
 // cleaner belongs to the set's cleaning goroutine.
 type cleaner struct {
 	retryAt time.Time
+	// busy means that the last look found compaction due.
+	busy bool
 	// progress sums up the followers that lag. It has not changed since stalledAt.
 	progress  uint64
 	stalledAt time.Time
@@ -44,7 +46,7 @@ type Cleaning struct {
 	MaxKeys int
 	// Await waits until a checkpoint has put a rewritten segment in place, and reports whether one has.
 	Await func(ctx context.Context, adopted <-chan bool) bool
-	// Rest is called between batches.
+	// Rest is called between batches, unless compaction is falling behind.
 	Rest func()
 }
 
@@ -88,7 +90,11 @@ func (p *Partition) Compact(ctx context.Context, c Cleaning) error {
 	p.mu.Unlock()
 	status.Stable = min(status.Stable, p.heldFrom())
 	cleanable, before := settings.cleanable(segments.Finished(now), status, now.UnixMilli()), segments.Cleaning()
-	if !settings.isDue(cleanable, before, now.UnixMilli()) || status.Leading && p.waitsForFollowers(now) {
+	if p.cleaner.busy {
+		c.Rest = func() {} // It is behind if it is due again at once.
+	}
+	p.cleaner.busy = settings.isDue(cleanable, before, now.UnixMilli())
+	if !p.cleaner.busy || status.Leading && p.waitsForFollowers(now) {
 		return nil
 	}
 	pass := newPass(before, status.Start, aborted, now.UnixMilli(), min(settings.TombstoneMs, maxMs))

@@ -307,3 +307,26 @@ func TestAnEmptiedBatchComesAloneOnlyIfNothingFollows(t *testing.T) {
 		}
 	})
 }
+
+func TestCompactionRestsUnlessItIsDueAgainAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newRig(t, vfs.NewMem()).open(1, compacted(nil))
+		rested := func(writes int) (rested bool) {
+			for range writes {
+				write(t, p, keyed(record.None, "k="+strings.Repeat("v", 500)))
+			}
+			time.Sleep(2 * time.Minute)
+			rewrites := p.segments.Load().Cleaning().Rewrites
+			must(t, p.Compact(t.Context(), Cleaning{time.Now(), maxPassKeys, awaitAdoption, func() { rested = true }}))
+			time.Sleep(time.Second)
+			if rewritten := p.segments.Load().Cleaning().Rewrites > rewrites; rewritten != (writes > 0) {
+				t.Fatalf("after %d writes, rewritten is %v", writes, rewritten)
+			}
+			return rested
+		}
+		got := []bool{rested(9), rested(9), rested(0), rested(9)}
+		if want := []bool{true, false, false, true}; !slices.Equal(got, want) {
+			t.Fatalf("the passes rested %v, want %v", got, want)
+		}
+	})
+}
