@@ -12,8 +12,8 @@ const (
 	// partitions alone come near that limit.
 	gcPercent = 33
 
-	// A short sync keeps its processor. If that is the only one, no request is
-	// read meanwhile, and every event gets a sync of its own.
+	// The journal's write keeps its processor. If that is the only one, no request
+	// is read meanwhile, and every event gets a sync of its own.
 	leastProcessors = 2
 )
 

@@ -14,7 +14,7 @@ import (
 func (f osFile) Sync() error {
 	return f.withDescriptor(func(fd int) error {
 		for {
-			if err := unix.Fdatasync(fd); !errors.Is(err, unix.EINTR) {
+			if err := awaitDisk(unix.SYS_FDATASYNC, fd); !errors.Is(err, unix.EINTR) {
 				return pathError("sync", f.Name(), err)
 			}
 		}

@@ -38,6 +38,6 @@ func (osFS) SyncWhole(dir string, write func() error) (err error) {
 		if err := write(); err != nil {
 			return err
 		}
-		return pathError("sync the disk of", dir, unix.Syncfs(fd))
+		return pathError("sync the disk of", dir, awaitDisk(unix.SYS_SYNCFS, fd))
 	})
 }
