@@ -28,6 +28,12 @@ func (d disturbance) measure(ctx context.Context, c *contest, result *section, s
 	}
 	disturbed := *calm
 	disturbed.name, disturbed.warm = d.name, true
+	calm.run = func(ctx context.Context, limit load.Limit) (load.Result, error) {
+		if err := c.awaitCalmDisk(ctx); err != nil {
+			return load.Result{}, err
+		}
+		return calm.Run(ctx, limit)
+	}
 	disturbed.run = func(ctx context.Context, limit load.Limit) (load.Result, error) {
 		if err := d.begin(ctx); err != nil {
 			return load.Result{}, err
@@ -37,7 +43,7 @@ func (d disturbance) measure(ctx context.Context, c *contest, result *section, s
 		failed := make(chan error)
 		go func() {
 			err := d.last(lasting)
-			if over.Store(true); lasting.Err() != nil {
+			if over.Store(true); lasting.Err() != nil && errors.Is(err, context.Canceled) {
 				err = nil
 			}
 			failed <- err
@@ -96,7 +102,7 @@ func measureCompaction(ctx context.Context, c *contest) ([]section, error) {
 			if full, err = partitionSizes(ctx, old); err != nil {
 				return err
 			}
-			if err := syncDisks(ctx); err != nil {
+			if err := c.awaitCalmDisk(ctx); err != nil {
 				return err
 			}
 			altered, err := old.Admin().AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, old.Topic)
@@ -171,7 +177,7 @@ func measureCatchUp(ctx context.Context, c *contest) ([]section, error) {
 			if _, err := old.Run(ctx, load.Limit{Time: time.Hour, Bytes: size}); err != nil {
 				return err
 			}
-			return syncDisks(ctx)
+			return c.awaitCalmDisk(ctx)
 		},
 		// A node catches up before it says that it is ready, so its start belongs to the round.
 		last: func(ctx context.Context) error {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"caudal/internal/load"
+	"caudal/internal/storage/vfs"
 )
 
 const (
@@ -24,15 +25,16 @@ const (
 // openDisk adds a lane that shows the disk's own limit: writers that each extend a
 // file, and sync it after every write.
 func (c *contest) openDisk() error {
-	var files []*os.File
+	var files []vfs.File
+	name := func(i int) string { return filepath.Join(c.work, fmt.Sprint("disk", i)) }
 	remove := func(context.Context) (err error) {
-		for _, file := range files {
-			err = errors.Join(err, file.Close(), os.Remove(file.Name()))
+		for i, file := range files {
+			err = errors.Join(err, file.Close(), os.Remove(name(i)))
 		}
 		return err
 	}
 	for i := range diskWriters {
-		file, err := os.Create(filepath.Join(c.work, fmt.Sprint("disk", i)))
+		file, err := vfs.OS.OpenWrite(name(i))
 		if err != nil {
 			return errors.Join(err, remove(context.Background()))
 		}
@@ -49,15 +51,19 @@ func (c *contest) openDisk() error {
 	return nil
 }
 
-func extendFiles(ctx context.Context, files []*os.File, block []byte, limit load.Limit) (load.Result, error) {
+func extendFiles(ctx context.Context, files []vfs.File, block []byte, limit load.Limit) (load.Result, error) {
 	var writes atomic.Int64
 	written := func() int64 { return writes.Load() * int64(len(block)) }
 	writers, ctx := errgroup.WithContext(ctx)
 	began := time.Now()
 	for _, file := range files {
 		writers.Go(func() error {
-			for time.Since(began) < limit.Time && written() < limit.Bytes && ctx.Err() == nil {
-				if _, err := file.Write(block); err != nil {
+			end, err := file.Size()
+			if err != nil {
+				return err
+			}
+			for ; time.Since(began) < limit.Time && written() < limit.Bytes && ctx.Err() == nil; end += int64(len(block)) {
+				if _, err := file.WriteAt(block, end); err != nil {
 					return err
 				}
 				if err := file.Sync(); err != nil {
@@ -70,4 +76,26 @@ func extendFiles(ctx context.Context, files []*os.File, block []byte, limit load
 	}
 	err := writers.Wait()
 	return load.Result{Events: writes.Load(), Bytes: written(), Elapsed: time.Since(began)}, err
+}
+
+// awaitCalmDisk returns once no small synced write has stalled for a while. A virtual machine may hand freed memory
+// back to its host up to two seconds later, and its disk can stand still for 100 ms meanwhile.
+func (c *contest) awaitCalmDisk(ctx context.Context) (err error) {
+	const stall, calm, patience = 15 * time.Millisecond, 2500 * time.Millisecond, 15 * time.Second
+	file, err := vfs.OS.OpenWrite(filepath.Join(c.work, "probe"))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	err = syncDisks(ctx)
+	// A disk that is never calm is measured as it is.
+	for began, stalled := time.Now(), time.Now(); err == nil && time.Since(stalled) < calm && time.Since(began) < patience; {
+		asked := time.Now()
+		_, err = file.WriteAt(make([]byte, vfs.BlockSize), 0)
+		if err = errors.Join(err, file.Sync()); time.Since(asked) > stall {
+			stalled = time.Now()
+		}
+		err = errors.Join(err, pause(ctx, stall))
+	}
+	return err
 }

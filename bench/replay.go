@@ -49,8 +49,8 @@ func measureReplay(ctx context.Context, c *contest) ([]section, error) {
 	var began time.Time
 	err = disturbance{
 		name: name,
-		begin: func(context.Context) (err error) {
-			evictErr := r.evict()
+		begin: func(ctx context.Context) (err error) {
+			evictErr := errors.Join(r.evict(), c.awaitCalmDisk(ctx))
 			before, err = s.usage()
 			began, r.bytes = time.Now(), 0
 			return errors.Join(evictErr, err)
