@@ -12,7 +12,7 @@ const (
 	// partitions alone come near that limit.
 	gcPercent = 33
 
-	// The journal's write keeps its processor. If that is the only one, no request
+	// The journal's sync keeps its processor. If that is the only one, no request
 	// is read meanwhile, and every event gets a sync of its own.
 	leastProcessors = 2
 )

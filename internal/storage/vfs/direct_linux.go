@@ -25,7 +25,7 @@ func (o osFS) OpenDirect(name string) (File, error) {
 	if err = errors.Join(err, cached.Close()); err != nil {
 		return nil, err
 	}
-	return directFile{direct}, nil
+	return directFile{direct.(osFile)}, nil
 }
 
 func takesDirect(name string) bool {
@@ -34,7 +34,10 @@ func takesDirect(name string) bool {
 		stat.Dio_offset_align != 0 && max(stat.Dio_offset_align, stat.Dio_mem_align) <= BlockSize
 }
 
-type directFile struct{ File }
+type directFile struct{ osFile }
+
+// Sync keeps its processor. A journal has one short sync at a time, and a hand-over for each costs small events a tenth more CPU.
+func (f directFile) Sync() error { return f.syncWith(unix.Fdatasync) }
 
 // WriteAt copies p unless it starts on a block in memory too, as Go's large buffers do.
 func (f directFile) WriteAt(p []byte, off int64) (int, error) {
@@ -44,7 +47,7 @@ func (f directFile) WriteAt(p []byte, off int64) (int, error) {
 		aligned := buf[toNextBlock(buf):]
 		p = aligned[:copy(aligned, p)]
 	}
-	return f.File.WriteAt(p, off)
+	return f.osFile.WriteAt(p, off)
 }
 
 func toNextBlock(p []byte) uintptr { return -uintptr(unsafe.Pointer(unsafe.SliceData(p))) % BlockSize }

@@ -12,9 +12,13 @@ import (
 
 // Sync leaves out the modification time, which would cost a file system commit on every overwrite.
 func (f osFile) Sync() error {
+	return f.syncWith(func(fd int) error { return awaitDisk(unix.SYS_FDATASYNC, fd) })
+}
+
+func (f osFile) syncWith(sync func(fd int) error) error {
 	return f.withDescriptor(func(fd int) error {
 		for {
-			if err := awaitDisk(unix.SYS_FDATASYNC, fd); !errors.Is(err, unix.EINTR) {
+			if err := sync(fd); !errors.Is(err, unix.EINTR) {
 				return pathError("sync", f.Name(), err)
 			}
 		}
