@@ -81,7 +81,8 @@ func extendFiles(ctx context.Context, files []vfs.File, block []byte, limit load
 // awaitCalmDisk returns once no small synced write has stalled for a while. A virtual machine may hand freed memory
 // back to its host up to two seconds later, and its disk can stand still for 100 ms meanwhile.
 func (c *contest) awaitCalmDisk(ctx context.Context) (err error) {
-	const stall, calm, patience = 15 * time.Millisecond, 2500 * time.Millisecond, 15 * time.Second
+	const stall = 15 * time.Millisecond
+	calm := min(2*c.round, 2500*time.Millisecond) // Short rounds are asked for to save time.
 	file, err := vfs.OS.OpenWrite(filepath.Join(c.work, "probe"))
 	if err != nil {
 		return err
@@ -89,7 +90,7 @@ func (c *contest) awaitCalmDisk(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, file.Close()) }()
 	err = syncDisks(ctx)
 	// A disk that is never calm is measured as it is.
-	for began, stalled := time.Now(), time.Now(); err == nil && time.Since(stalled) < calm && time.Since(began) < patience; {
+	for began, stalled := time.Now(), time.Now(); err == nil && time.Since(stalled) < calm && time.Since(began) < 8*calm; {
 		asked := time.Now()
 		_, err = file.WriteAt(make([]byte, vfs.BlockSize), 0)
 		if err = errors.Join(err, file.Sync()); time.Since(asked) > stall {

@@ -91,6 +91,9 @@ func (c *contest) closeLanes(ctx context.Context) (err error) {
 
 // takeTurns gives each lane its rounds, and shows those that count to record.
 func (c *contest) takeTurns(ctx context.Context, name string, lanes []*lane, limit load.Limit, record func(*lane, sample)) error {
+	if err := c.awaitCalmDisk(ctx); err != nil {
+		return err
+	}
 	for number := range c.rounds + 1 {
 		for _, l := range lanes {
 			limit := limit
