@@ -88,7 +88,7 @@ func (s *Session) SetGroupOffsets(ctx context.Context, name string, offsets []Gr
 	}
 	s.audit("group offsets set", "group", name, "partitions", len(positions))
 	// A failover that has begun meanwhile may have copied the offsets already.
-	return s.CheckPrimary()
+	return forGroup(s.ConfirmPrimary())
 }
 
 // GroupReport is a group and its progress. Its Partitions method decodes a

@@ -44,6 +44,9 @@ func (s *Session) CommitOffsets(ctx context.Context, name string, c group.Commit
 		return err
 	}
 	// A failover that has begun meanwhile may have copied the offsets already.
+	if err := s.confirmSide(); err != nil {
+		return forGroup(err)
+	}
 	return forGroup(s.checkSide(access.UseGroup))
 }
 

@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/cluster/clustertest"
+	"caudal/internal/coordinator"
 	"caudal/internal/coordinator/group"
 	"caudal/internal/record"
 	"caudal/internal/storage/vfs"
@@ -80,6 +82,47 @@ func TestSettingOffsetsStoresAllOrNone(t *testing.T) {
 	offsets := []broker.GroupOffset{offsetAt("orders", 0, 1), offsetAt("orders", 2, 1)}
 	wantError(t, "set", s.SetGroupOffsets(t.Context(), "billing", offsets), cluster.ErrUnknownPartition)
 	wantError(t, "report", errorOf(s.ReportGroup(t.Context(), "billing")), group.ErrNotFound)
+}
+
+func TestAPairsOffsetsAreAcknowledgedOnlyByANodeThatIsSureOfItsSide(t *testing.T) {
+	offsets := func() []broker.GroupOffset { return []broker.GroupOffset{offsetAt("orders", 0, 1)} }
+	for name, c := range map[string]struct {
+		store    func(context.Context, *broker.Session) error
+		draining error
+	}{
+		"commit": {func(ctx context.Context, s *broker.Session) error {
+			return s.CommitOffsets(ctx, "billing", group.Commit{Caller: group.Caller{Generation: group.NoGeneration}}, offsets())
+		}, coordinator.ErrUnavailable},
+		"set": {func(ctx context.Context, s *broker.Session) error {
+			return s.SetGroupOffsets(ctx, "billing", offsets())
+		}, cluster.ErrPassive},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, s := openWithGroups(t)
+			ctx, cl := t.Context(), b.Cluster()
+			become := func(role cluster.PairRole) error {
+				return errorOf(cl.SetPair(ctx, cl.View().Namespace(s.Namespace()), &cluster.Pair{Alias: "events.example", Role: role}))
+			}
+			cutOff := func(context.Context) error { return cluster.ErrNoController }
+
+			b.SyncWith(cutOff)
+			wantError(t, "cut off without a pair", c.store(ctx, s), nil)
+
+			b.SyncWith(cl.Sync)
+			wantError(t, "pair", become(cluster.Primary), nil)
+			wantError(t, "on the primary", c.store(ctx, s), nil)
+
+			s.Begin()
+			must(s.Groups(ctx))(t) // The request now has a confirmation from before its commit.
+			b.SyncWith(cutOff)
+			err := c.store(ctx, s)
+			wantError(t, "cut off", err, broker.ErrUnconfirmed)
+			wantError(t, "cut off", err, coordinator.ErrUnavailable)
+
+			b.SyncWith(func(context.Context) error { return become(cluster.Draining) })
+			wantError(t, "late to hear of a failover", c.store(ctx, s), c.draining)
+		})
+	}
 }
 
 func TestEveryGroupMethodChecksRights(t *testing.T) {

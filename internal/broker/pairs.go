@@ -59,12 +59,29 @@ func (s *Session) checkSide(op access.Operation) error {
 }
 
 // CheckPrimary reports cluster.ErrPassive unless the namespace takes changes, as far as this node has heard.
-// After a change that is not stored in the metadata, nil means that a planned failover will carry it along.
 func (s *Session) CheckPrimary() error {
 	if pair := s.principal.Pair(s.broker.cluster.View()); pair.Passive() && !s.service {
 		return pair.Refusal()
 	}
 	return nil
+}
+
+// ConfirmPrimary is CheckPrimary for after a change that is not stored in the metadata.
+// nil means that a planned failover will carry the change along.
+func (s *Session) ConfirmPrimary() error {
+	if err := s.confirmSide(); err != nil {
+		return err
+	}
+	return s.CheckPrimary()
+}
+
+// confirmSide makes the view show a failover that began before the call, which does not wait for
+// a node that is cut off. The request's own confirmation would not do: it may precede the change.
+func (s *Session) confirmSide() error {
+	if s.service || s.principal.Pair(s.broker.cluster.View()) == nil {
+		return nil
+	}
+	return s.broker.confirmer.confirm().err
 }
 
 // authorizeChange is for an operation that covers both looking and changing.

@@ -7,7 +7,6 @@
 package schema
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -97,8 +96,11 @@ func (r Registry) change(ctx context.Context, op access.Operation, what string, 
 	if made != nil {
 		r.session.Audit(what, made.details...)
 	}
+	if err != nil {
+		return err
+	}
 	// A failover that has begun meanwhile may have copied the registry already.
-	return cmp.Or(err, r.session.CheckPrimary())
+	return r.session.ConfirmPrimary()
 }
 
 func (r Registry) limits() cluster.Limits {
