@@ -50,6 +50,7 @@ type Broker struct {
 	meters            meters
 	auditor           *audit.Log
 	topicChecks       []TopicCheck
+	groupGuards       []groupGuard
 	batchCheck        BatchCheck
 	quotas            quotas
 	changes           quota.Buckets[string] // by namespace

@@ -69,7 +69,7 @@ func (s *Session) DeleteGroup(ctx context.Context, name string) error {
 // It stores all of the offsets or none, and reports group.ErrNotEmpty for an
 // active group. An offset that names no event's epoch has record.NoEpoch.
 func (s *Session) SetGroupOffsets(ctx context.Context, name string, offsets []GroupOffset) error {
-	id, err := s.group(access.UseGroup, name)
+	id, err := s.groupToMove(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 // JoinGroup waits until the caller has a place in the group's next generation.
 func (s *Session) JoinGroup(ctx context.Context, name string, r group.JoinRequest) (group.JoinResult, error) {
-	id, err := s.group(access.UseGroup, name)
+	id, err := s.groupToMove(ctx, name)
 	if err != nil {
 		return group.JoinResult{}, err
 	}

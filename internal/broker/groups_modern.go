@@ -14,7 +14,12 @@ import (
 // Beat lets a member join, stay in or leave a modern group (KIP-848). It fills in
 // the group's settings, but for a given SessionTimeout, and the topics that the member's pattern matches.
 func (s *Session) Beat(ctx context.Context, name string, r group.Beat) (result group.BeatResult, err error) {
-	id, err := s.group(access.UseGroup, name)
+	var id group.ID
+	if r.Generation == group.JoinEpoch {
+		id, err = s.groupToMove(ctx, name)
+	} else {
+		id, err = s.group(access.UseGroup, name)
+	}
 	if err != nil {
 		return result, err
 	}

@@ -35,7 +35,7 @@ func (s *Session) groupPartition(op access.Operation, ref TopicRef, index int32)
 // CommitOffsets stores, in one step, the offsets that it does not refuse. They
 // take the place of c's positions.
 func (s *Session) CommitOffsets(ctx context.Context, name string, c group.Commit, offsets []GroupOffset) error {
-	id, err := s.group(access.UseGroup, name)
+	id, err := s.groupToMove(ctx, name)
 	if err != nil {
 		return err
 	}

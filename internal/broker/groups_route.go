@@ -127,6 +127,15 @@ func (s *Session) group(op access.Operation, name string) (group.ID, error) {
 	return group.ID{Namespace: s.Namespace(), Name: name}, forGroup(s.authorize(op, name))
 }
 
+// groupToMove is group for joining and committing. What else a member does needs no guard, since it has joined.
+func (s *Session) groupToMove(ctx context.Context, name string) (group.ID, error) {
+	id, err := s.group(access.UseGroup, name)
+	for i := 0; i < len(s.broker.groupGuards) && err == nil; i++ {
+		err = forGroup(s.broker.groupGuards[i].check(ctx, s, name))
+	}
+	return id, err
+}
+
 // GroupCoordinator is the node to which a group's members should connect.
 func (s *Session) GroupCoordinator(name string) (node int32, err error) {
 	id, err := s.group(access.DescribeGroup, name)

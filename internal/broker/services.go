@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 
 	"caudal/internal/access"
@@ -34,6 +35,36 @@ type TopicCheck func(s *Session, former, planned *cluster.Topic) error
 
 // CheckTopicsWith adds a check. It must come before Serve.
 func (b *Broker) CheckTopicsWith(check TopicCheck) { b.topicChecks = append(b.topicChecks, check) }
+
+// A GroupKeeper reports whether a service keeps its positions in a group of the session's namespace.
+type GroupKeeper func(ctx context.Context, s *Session, group string) (bool, error)
+
+type groupGuard struct {
+	right access.Operation
+	keeps GroupKeeper
+}
+
+// GuardGroupsWith makes it take a right on the namespace, beside UseGroup, to join a service's groups
+// or commit in them. Authorize does not ask for that right. It must come before Serve.
+func (b *Broker) GuardGroupsWith(right access.Operation, keeps GroupKeeper) {
+	b.groupGuards = append(b.groupGuards, groupGuard{right, keeps})
+}
+
+func (g groupGuard) check(ctx context.Context, s *Session, name string) error {
+	if s.service || s.May(g.right, "") {
+		return nil
+	}
+	if kept, err := g.keeps(ctx, s, name); err != nil || !kept {
+		return err
+	}
+	_, err := confirmed(s.confirm, func() (none, error) {
+		if err := s.Refusal(g.right, ""); err != nil {
+			return none{}, &denial{fmt.Errorf("%w: the server keeps its own positions there: %s", access.ErrGroupDenied, err.Error()), s, name}
+		}
+		return none{}, nil
+	})
+	return err
+}
 
 // changeTopic makes a change if its dry run passes the services' checks.
 func (s *Session) changeTopic(former *cluster.Topic, dryRun bool, change func(dryRun bool) (*cluster.Topic, error)) (*cluster.Topic, error) {

@@ -132,7 +132,7 @@ func (s *Session) AddPartitions(ctx context.Context, name string, p txn.Producer
 
 // AddGroup lets the ongoing transaction commit offsets for a group.
 func (s *Session) AddGroup(ctx context.Context, name string, p txn.Producer, groupName string) error {
-	id, _, err := s.groupInTransaction(name, groupName)
+	id, _, err := s.groupInTransaction(ctx, name, groupName)
 	if err == nil {
 		_, err = s.broker.transactions.enroll(ctx, s.reach, id, txn.EnrollRequest{Producer: p, Participants: []txn.Participant{{Group: groupName}}})
 	}
@@ -151,7 +151,7 @@ type TransactionalCommit struct {
 
 // CommitInTransaction is CommitOffsets for offsets that count only if the transaction commits.
 func (s *Session) CommitInTransaction(ctx context.Context, c TransactionalCommit, offsets []GroupOffset) error {
-	id, groupID, err := s.groupInTransaction(c.Name, c.Group)
+	id, groupID, err := s.groupInTransaction(ctx, c.Name, c.Group)
 	if err != nil {
 		return err
 	}
@@ -175,9 +175,9 @@ func (s *Session) CommitInTransaction(ctx context.Context, c TransactionalCommit
 	return err
 }
 
-func (s *Session) groupInTransaction(name, groupName string) (id txn.ID, groupID group.ID, err error) {
+func (s *Session) groupInTransaction(ctx context.Context, name, groupName string) (id txn.ID, groupID group.ID, err error) {
 	if id, err = s.transaction(access.UseTransaction, name); err == nil {
-		groupID, err = s.group(access.UseGroup, groupName)
+		groupID, err = s.groupToMove(ctx, groupName)
 	}
 	if err == nil && len(groupName) > group.MaxNameBytes {
 		err = fmt.Errorf("%w: it has more than %d bytes", group.ErrInvalidName, group.MaxNameBytes)

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"caudal/internal/access"
 	"caudal/internal/cluster"
@@ -79,6 +80,7 @@ func actsAsItsCreator(c client) {
 	c.awaitTank(k, "[1]")
 	update(false)
 	c.await("out/offsets", `"kafka_offset":2`)
+	keepsItsGroupFromListeners(c)
 
 	must(0, c.node.Cluster().DeleteRule(c.t.Context(), cluster.RuleKey{Namespace: c.namespace, Name: "etl"}))
 	for _, name := range []string{"in", "out"} {
@@ -91,6 +93,32 @@ func actsAsItsCreator(c client) {
 	c.equal(k, "[1]")
 	c.want(200, "PATCH out/config", `{}`)
 	c.awaitTank(k, "[1 2]")
+}
+
+// keepsItsGroupFromListeners needs the sink "out" at offset 2 of "orders", and leaves it there.
+func keepsItsGroupFromListeners(c client) {
+	ctx, app := c.t.Context(), c.withRule("app", access.Send|access.Listen)
+	listener := app.kafka()
+	commit := func(k *kgo.Client, group string, at int64) error {
+		var offsets kadm.Offsets
+		offsets.AddOffset("orders", 0, at, -1)
+		return kadm.NewClient(k).CommitAllOffsets(ctx, group, offsets)
+	}
+	c.equal(errors.Is(commit(listener, "connect-out", 0), kerr.GroupAuthorizationFailed), true)
+
+	join := kmsg.NewPtrJoinGroupRequest()
+	join.Group = "connect-out"
+	c.equal(kerr.ErrorForCode(must(join.RequestWith(ctx, listener)).ErrorCode), kerr.GroupAuthorizationFailed)
+	beat := kmsg.NewPtrConsumerGroupHeartbeatRequest()
+	beat.Group, beat.MemberID = "connect-out", "member"
+	c.equal(kerr.ErrorForCode(must(beat.RequestWith(ctx, listener)).ErrorCode), kerr.GroupAuthorizationFailed)
+	add := kmsg.NewPtrAddOffsetsToTxnRequest()
+	add.TransactionalID, add.Group = "mine", "connect-out"
+	c.equal(kerr.ErrorForCode(must(add.RequestWith(ctx, listener)).ErrorCode), kerr.GroupAuthorizationFailed)
+
+	c.equal(must(kadm.NewClient(listener).FetchOffsets(ctx, "connect-out"))["orders"][0].At, 2)
+	c.equal(commit(listener, "connect-elsewhere", 0), nil)
+	c.equal(commit(c.kafka(), "connect-out", 2), nil)
 }
 
 func keepsItsTransactionalID(c client) {

@@ -31,8 +31,11 @@ type ref struct {
 
 func (r ref) key() string { return r.Owner.String() + "/" + r.Name }
 
+// groupPrefix is not reserved, since Connect's own workers use it too.
+const groupPrefix = "connect-"
+
 // group holds the connector's positions.
-func (r ref) group() string { return "connect-" + r.Name }
+func (r ref) group() string { return groupPrefix + r.Name }
 
 type taskRef struct {
 	ref

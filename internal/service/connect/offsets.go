@@ -5,15 +5,31 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
+	"caudal/internal/coordinator"
 	"caudal/internal/coordinator/group"
 	"caudal/internal/record"
 	"caudal/internal/service/connect/api"
 	"caudal/internal/service/connect/plugin"
 )
+
+// keepsGroup reports whether a group is an existing connector's. It asks no other node
+// about a name without the prefix, nor before this one has heard of any connector.
+func (s *Service) keepsGroup(ctx context.Context, session *broker.Session, groupName string) (bool, error) {
+	name, prefixed := strings.CutPrefix(groupName, groupPrefix)
+	if _, exists := s.store.book(); !prefixed || !exists {
+		return false, nil
+	}
+	in, err := s.store.fresh(ctx)
+	if err != nil {
+		return false, fmt.Errorf("%w: look for a connector of that name: %s", coordinator.ErrUnavailable, err.Error())
+	}
+	return in.definitions[s.For(session).ref(name)] != nil, nil
+}
 
 // Offsets gives a connector's committed positions.
 func (c Connectors) Offsets(ctx context.Context, name string) ([]plugin.Position, error) {

@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"caudal/internal/access"
 	"caudal/internal/broker"
 	"caudal/internal/cluster"
 	"caudal/internal/replica/transport"
@@ -103,6 +104,7 @@ func Open(o Options) *Service {
 		return struct{}{}, nil
 	})
 	transport.Handle(s.cluster.Network(), checkCall, func(_ context.Context, _ int32, q checkRequest) (problems, error) { return s.checkHere(q) })
+	o.Broker.GuardGroupsWith(access.ManageConnectors, s.keepsGroup)
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.open, s.beginClosing = context.WithCancel(s.running)
 	go s.supervise()
