@@ -7,6 +7,7 @@ package broker
 
 import (
 	"log/slog"
+	"sync"
 
 	"caudal/internal/audit"
 	"caudal/internal/cluster"
@@ -44,6 +45,7 @@ type Broker struct {
 	trim              *peer.Method[record.Offset, record.Offset]
 	groups            groupMethods
 	transactions      transactions
+	crowded           sync.Map // has each namespaceShard that has said so
 	ledger            *ledger.Ledger
 	tenants           tenants
 	logins            logins

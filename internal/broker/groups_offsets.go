@@ -10,8 +10,6 @@ import (
 	"caudal/internal/access"
 	"caudal/internal/cluster"
 	"caudal/internal/coordinator/group"
-	"caudal/internal/peer"
-	"caudal/internal/record"
 )
 
 // GroupOffset is a group's position in one partition. Calls that take a list of
@@ -48,12 +46,6 @@ func (s *Session) CommitOffsets(ctx context.Context, name string, c group.Commit
 		return forGroup(err)
 	}
 	return forGroup(s.checkSide(access.UseGroup))
-}
-
-// endGroupTransaction gives a marker to a group, which need not exist. It may be repeated.
-func (b *Broker) endGroupTransaction(ctx context.Context, namespace, name string, m record.Marker) error {
-	_, err := b.groups.endTransaction.callWithin(ctx, b, peer.Anywhere, group.ID{Namespace: namespace, Name: name}, m)
-	return err
 }
 
 func (o *GroupOffset) fill(fetched group.Fetched) {

@@ -23,7 +23,8 @@ type groupMethods struct {
 	rematch         groupMethod[group.Rematch, none]
 	leave           groupMethod[[]group.Identity, []peer.Outcome]
 	commit          groupMethod[group.Commit, none]
-	endTransaction  groupMethod[record.Marker, none]
+	endTransaction  groupMethod[record.Marker, group.Room]
+	checkRoom       groupMethod[none, group.Room]
 	positions       groupMethod[group.Query, map[group.Partition]group.Fetched]
 	deletePositions groupMethod[map[string][]group.Partition, map[string]bool]
 	describe        groupMethod[none, group.Description]
@@ -47,6 +48,7 @@ func registerGroupMethods(r *peer.Router, groups *group.Service) groupMethods {
 		beat:            registerForGroup(r, "group.beat", groups.Beat),
 		positions:       registerForGroup(r, "group.positions", groups.Positions),
 		deletePositions: registerForGroup(r, "group.delete-positions", groups.DeletePositions),
+		endTransaction:  registerForGroup(r, "group.end-transaction", groups.EndTransaction),
 		heartbeat: registerForGroup(r, "group.heartbeat", func(ctx context.Context, id group.ID, c group.Caller) (none, error) {
 			return none{}, groups.Heartbeat(ctx, id, c)
 		}),
@@ -64,8 +66,8 @@ func registerGroupMethods(r *peer.Router, groups *group.Service) groupMethods {
 		commit: registerForGroup(r, "group.commit", func(ctx context.Context, id group.ID, c group.Commit) (none, error) {
 			return none{}, groups.Commit(ctx, id, c)
 		}),
-		endTransaction: registerForGroup(r, "group.end-transaction", func(ctx context.Context, id group.ID, m record.Marker) (none, error) {
-			return none{}, groups.EndTransaction(ctx, id, m)
+		checkRoom: registerForGroup(r, "group.check-room", func(ctx context.Context, id group.ID, _ none) (group.Room, error) {
+			return groups.CheckRoom(ctx, id)
 		}),
 		describe: registerForGroup(r, "group.describe", func(ctx context.Context, id group.ID, _ none) (group.Description, error) {
 			return groups.Describe(ctx, id)

@@ -16,6 +16,7 @@ import (
 	"caudal/internal/cluster/clustertest"
 	"caudal/internal/coordinator"
 	"caudal/internal/coordinator/group"
+	"caudal/internal/coordinator/txn"
 	"caudal/internal/record"
 	"caudal/internal/storage/vfs"
 )
@@ -123,6 +124,47 @@ func TestAPairsOffsetsAreAcknowledgedOnlyByANodeThatIsSureOfItsSide(t *testing.T
 			wantError(t, "late to hear of a failover", c.store(ctx, s), c.draining)
 		})
 	}
+}
+
+func TestTransactionsCannotNameMissingGroupsWithoutEnd(t *testing.T) {
+	b, s := openWithGroups(t)
+	ctx, shards := t.Context(), len(b.Cluster().Internal(cluster.GroupsTopic).Partitions)
+	var names []string // of one shard
+	for i := 0; len(names) < group.MaxShardEndings+2; i++ {
+		if name := fmt.Sprint(i); coordinator.Home(s.Namespace(), name, shards) == 0 {
+			names = append(names, name)
+		}
+	}
+	// begin aborts the last transaction, and waits for its markers.
+	begin := func() txn.Producer {
+		for {
+			p, err := s.InitProducer(ctx, "till", txn.InitRequest{Timeout: txn.MaxTimeout, Current: txn.NoProducer})
+			if !errors.Is(err, txn.ErrConcurrent) {
+				return must(p, err)(t)
+			}
+		}
+	}
+	existing, missing, p := names[0], names[1], begin()
+	for _, name := range names[2:] {
+		if err := s.AddGroup(ctx, "till", p, name); err != nil {
+			t.Fatal(err)
+		}
+	}
+	p = begin()
+	offsets := []broker.GroupOffset{offsetAt("orders", 0, 1)}
+	commit := func(name string) error {
+		return s.CommitInTransaction(ctx, broker.TransactionalCommit{
+			Name: "till", Producer: p, Group: name, Caller: group.Caller{Generation: group.NoGeneration}, Add: true,
+		}, offsets)
+	}
+	wantError(t, "add a missing group", s.AddGroup(ctx, "till", p, missing), group.ErrTooMany)
+	wantError(t, "commit in a missing group", commit(missing), group.ErrTooMany)
+	wantError(t, "create a group", s.SetGroupOffsets(ctx, existing, offsets), nil)
+	wantError(t, "commit in an existing group", commit(existing), nil)
+
+	own := must(s.Transactor(ctx, "service", missing, time.Minute))(t)
+	positions := broker.Positions{{Topic: b.Cluster().View().Topic(s.Namespace(), "orders").ID}: {}}
+	wantError(t, "a service's first commit", own.Commit(ctx, positions, func(context.Context) error { return nil }), nil)
 }
 
 func TestEveryGroupMethodChecksRights(t *testing.T) {

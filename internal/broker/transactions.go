@@ -33,7 +33,7 @@ func (b *Broker) openTransactions() {
 	b.transactions = transactions{
 		service: service,
 		init:    registerForTransaction(b, "txn.init", service.Init),
-		enroll:  registerForTransaction(b, "txn.enroll", service.Enroll),
+		enroll:  registerForTransaction(b, "txn.enroll", b.enroll),
 		end:     registerForTransaction(b, "txn.end", service.End),
 		evict:   registerForTransaction(b, "txn.evict", service.Evict),
 		describe: registerForTransaction(b, "txn.describe", func(ctx context.Context, id txn.ID, _ none) (txn.Description, error) {

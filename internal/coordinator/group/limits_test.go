@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"caudal/internal/record"
 )
 
 func plainJoin() JoinRequest {
@@ -52,6 +54,58 @@ func TestAFullShardTakesNothingNewAndServesWhatItHas(t *testing.T) {
 	want("a member at twice the limit", w.tryJoin(ID{Name: "old"}, plainJoin(), "m"), ErrFull)
 	w.machine.weight -= MaxShardBytes
 	want("a member", w.tryJoin(ID{Name: "old"}, plainJoin(), "m"), nil)
+}
+
+func TestANamespaceWithManyEndingsAddsNoMissingGroupToATransaction(t *testing.T) {
+	w := newWorld(0)
+	end := func(name string, serial int64) {
+		w.step(func(st *step) {
+			w.machine.endTransaction(st, ID{"busy", name}, record.Marker{ProducerID: 1, Serial: serial})
+		})
+	}
+	want := func(what string, id ID, want error) {
+		t.Helper()
+		for done := false; !done; {
+			w.step(func(st *step) { done = w.machine.makeRoom(st, id.Namespace) })
+		}
+		if got := w.machine.checkRoom(id); !errors.Is(got, want) {
+			t.Errorf("%s: got %v, want %v", what, got, want)
+		}
+	}
+	missing, existing := ID{"busy", "missing"}, ID{"busy", "existing"}
+	for i := range MaxShardEndings - 1 {
+		end(fmt.Sprint(i), 1)
+	}
+	end("0", 2)
+	want("the last ending", missing, nil)
+	w.wait(time.Hour)
+	end("last", 3)
+	want("a missing group", missing, ErrTooMany)
+	w.restart()
+	want("after a restart", missing, ErrTooMany)
+	want("another namespace", ID{"quiet", "missing"}, nil)
+	if err := w.tryJoin(existing, plainJoin(), "m"); err != nil {
+		t.Fatal(err)
+	}
+	want("an existing group", existing, nil)
+
+	end("late", 4)
+	if err := w.machine.checkTransaction(ID{"busy", "late"}, Transaction{ProducerID: 1, Serial: 4}); err == nil {
+		t.Error("a marker past the limit does not fence a delayed commit")
+	}
+
+	w.wait(producerMemory - time.Hour)
+	want("a day later", missing, nil)
+	w.restart()
+	if w.machine.room("busy").Crowded {
+		t.Error("a restart has brought the old endings back")
+	}
+	if w.compact(); w.machine.tallies["busy"].count != 2 || len(w.machine.endings) != 2 {
+		t.Errorf("it has %d endings, and counts %v", len(w.machine.endings), w.machine.tallies)
+	}
+	if w.step(func(st *step) { w.machine.forgetNamespace(st, "busy") }); len(w.machine.tallies) > 0 {
+		t.Errorf("it counts %v of a deleted namespace", w.machine.tallies)
+	}
 }
 
 func TestThousandsThatJoinTogetherShareTheirPlans(t *testing.T) {

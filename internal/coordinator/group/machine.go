@@ -25,6 +25,7 @@ type machine struct {
 
 	groups  map[ID]*group
 	endings map[producerKey]ending
+	tallies map[string]tally // by namespace
 	alarms  alarms
 	weight  int // roughly, the bytes that the groups take
 }
@@ -32,7 +33,7 @@ type machine struct {
 type settings struct{ initialDelay, retention time.Duration }
 
 func newMachine(s settings, topics catalog) *machine {
-	return &machine{settings: s, topics: topics, groups: map[ID]*group{}, endings: map[producerKey]ending{}}
+	return &machine{settings: s, topics: topics, groups: map[ID]*group{}, endings: map[producerKey]ending{}, tallies: map[string]tally{}}
 }
 
 // ensure finds a group or creates it.

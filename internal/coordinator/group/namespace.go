@@ -107,7 +107,7 @@ func (m *machine) forgetNamespace(st *step, namespace string) (done bool) {
 			return false
 		}
 		if key.group.Namespace == namespace {
-			delete(m.endings, key)
+			m.dropEnding(key)
 			st.Delete(endingKey(key))
 		}
 	}

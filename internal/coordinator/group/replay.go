@@ -49,8 +49,8 @@ func (g *group) replay(kind int8, key *kbin.Reader, value []byte) error {
 		return g.parts.replay(kind, key, value)
 	case endingKind:
 		k := producerKey{g.id, key.Int64()}
-		delete(g.machine.endings, k)
-		return readValue(value, func(r *kbin.Reader) { g.machine.endings[k] = readEnding(r) })
+		g.machine.dropEnding(k)
+		return readValue(value, func(r *kbin.Reader) { g.machine.setEnding(k, readEnding(r)) })
 	}
 	return fmt.Errorf("%w: key kind %d is unknown to this release", errMalformed, kind)
 }

@@ -131,10 +131,10 @@ func (s *Service) Commit(ctx context.Context, id ID, c Commit) error {
 
 // EndTransaction stores or drops the positions that a producer has sent, and
 // refuses any more in that transaction. It ignores a marker that it has had.
-func (s *Service) EndTransaction(ctx context.Context, id ID, marker record.Marker) error {
-	return s.do(ctx, id, func(m *machine, st *step) error {
+func (s *Service) EndTransaction(ctx context.Context, id ID, marker record.Marker) (Room, error) {
+	return coordinator.Do(ctx, s.shard(id), func(m *machine, st *step) (Room, error) {
 		m.endTransaction(st, id, marker)
-		return nil
+		return m.room(id.Namespace), nil
 	})
 }
 

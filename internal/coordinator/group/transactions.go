@@ -3,8 +3,6 @@ package group
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"caudal/internal/partition"
@@ -74,7 +72,7 @@ func (m *machine) endTransaction(st *step, id ID, marker record.Marker) {
 	if marker.Serial <= last.serial {
 		return
 	}
-	m.endings[key] = ending{max(last.epoch, marker.ProducerEpoch), marker.Serial, st.Now}
+	m.setEnding(key, ending{max(last.epoch, marker.ProducerEpoch), marker.Serial, st.Now})
 	st.Records = append(st.Records, endingRecord(key, m.endings[key]))
 
 	g := m.groups[id]
@@ -93,17 +91,4 @@ func (m *machine) endTransaction(st *step, id ID, marker record.Marker) {
 		}
 	}
 	g.noteVacancy(st.Now)
-}
-
-func (m *machine) sortedProducers() []producerKey {
-	return slices.SortedFunc(maps.Keys(m.endings), producerKey.compare)
-}
-
-func (m *machine) forgetProducers(st *step) {
-	for _, key := range m.sortedProducers() {
-		if due(m.endings[key].at.Add(producerMemory), st.Now) {
-			delete(m.endings, key)
-			st.Delete(endingKey(key))
-		}
-	}
 }
