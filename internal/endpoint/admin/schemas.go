@@ -9,6 +9,7 @@ import (
 	"caudal/internal/cluster"
 	"caudal/internal/endpoint/registry"
 	"caudal/internal/endpoint/web"
+	"caudal/internal/memory"
 	"caudal/internal/service/schema"
 	"caudal/internal/service/schema/format"
 )
@@ -210,7 +211,11 @@ func (s *Server) schemaText(r request, v schema.Version) (text SchemaText, err e
 	return text, err
 }
 
-func (r request) schemaProposal() (p schema.Proposal, err error) {
+// schemaProposal grows lease, which the caller must hold for as long as it uses the proposal.
+func (r request) schemaProposal(lease *memory.Lease) (p schema.Proposal, err error) {
+	if err := web.LeaseBody(r.Context(), r.Request, lease, registry.MaxBody, registry.BodyCopies); err != nil {
+		return p, err
+	}
 	var body SchemaProposal
 	if err := web.Decode(r.Request, registry.MaxBody, &body); err != nil {
 		return p, err
@@ -224,7 +229,9 @@ func (r request) schemaProposal() (p schema.Proposal, err error) {
 }
 
 func (s *Server) registerSchema(r request) (any, error) {
-	p, err := r.schemaProposal()
+	lease := s.options.Budget.Lease()
+	defer lease.Shrink(0)
+	p, err := r.schemaProposal(&lease)
 	if err != nil {
 		return nil, err
 	}
@@ -236,7 +243,9 @@ func (s *Server) registerSchema(r request) (any, error) {
 }
 
 func (s *Server) checkSchema(r request) (any, error) {
-	p, err := r.schemaProposal()
+	lease := s.options.Budget.Lease()
+	defer lease.Shrink(0)
+	p, err := r.schemaProposal(&lease)
 	if err == nil {
 		err = s.schemas(r).Check(r.Context(), p, 0)
 	}

@@ -18,6 +18,9 @@ import (
 // MaxBody leaves room for the largest schema with much of it escaped.
 const MaxBody = 2*format.MaxText + 256<<10
 
+// BodyCopies is how often a schema is in memory while it is registered: read, decoded, and stored.
+const BodyCopies = 3
+
 // Server has the handlers of both APIs.
 type Server struct {
 	Gate    *web.Gate
@@ -54,8 +57,7 @@ func (s *Server) serve(handle handler, fail func(w http.ResponseWriter, status i
 		defer lease.Shrink(0)
 		session, err := s.Gate.Login(r)
 		if err == nil && r.ContentLength != 0 {
-			const copies = 3 // read, decoded, and stored
-			err = web.LeaseBody(r.Context(), r, &lease, MaxBody, copies)
+			err = web.LeaseBody(r.Context(), r, &lease, MaxBody, BodyCopies)
 		}
 		if err == nil {
 			err = handle(w, request{r, s.Schemas.For(session)})
