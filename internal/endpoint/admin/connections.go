@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"crypto/tls"
 	"log/slog"
 	"net"
@@ -8,9 +9,10 @@ import (
 	"sync"
 
 	"caudal/internal/endpoint/socket"
+	"caudal/internal/endpoint/web"
 )
 
-// connections holds the HTTP ports to their limit. A stranger has not yet sent a whole header.
+// connections holds the HTTP ports to their limit. A stranger is one on which no request has logged in.
 type connections struct {
 	logger *slog.Logger
 
@@ -25,16 +27,23 @@ func newConnections(logger *slog.Logger) *connections {
 	return c
 }
 
+// awaitLogin is the server's ConnContext.
+func (c *connections) awaitLogin(ctx context.Context, conn net.Conn) context.Context {
+	return web.OnLogin(ctx, sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.strangers, conn)
+	}))
+}
+
 // follow is the server's ConnState.
 func (c *connections) follow(conn net.Conn, state http.ConnState) {
-	if state == http.StateIdle {
+	if state == http.StateActive || state == http.StateIdle {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case state == http.StateActive:
-		delete(c.strangers, conn)
 	case state != http.StateNew: // It has ended, or is a WebSocket, which AMQP counts.
 		delete(c.strangers, conn)
 		c.roster.Remove(conn)

@@ -73,14 +73,15 @@ func NewServer(options Options) *Server {
 
 // NewProbeServer returns a server of the probes alone. It needs only Health, Ready and Logger.
 func NewProbeServer(options Options) *Server {
-	s := &Server{options: options}
+	s, conns := &Server{options: options}, newConnections(options.Logger)
 	s.http = &http.Server{
 		Handler:        s.newProbeMux(),
 		MaxHeaderBytes: maxHeader,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
-		ConnState:      newConnections(options.Logger).follow,
+		ConnState:      conns.follow,
+		ConnContext:    conns.awaitLogin,
 		// Mostly failed handshakes, with which anyone could flood the log.
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
 	}

@@ -3,6 +3,7 @@
 package web
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -27,6 +28,13 @@ type Gate struct {
 	Broker *broker.Broker
 	// Hosts are the names, in lower case, by which the node is known.
 	Hosts []string
+}
+
+type onLoginKey struct{}
+
+// OnLogin returns a context whose requests call admitted whenever a Gate has let one in.
+func OnLogin(ctx context.Context, admitted func()) context.Context {
+	return context.WithValue(ctx, onLoginKey{}, admitted)
 }
 
 func (g *Gate) door(r *http.Request) broker.Door {
@@ -112,7 +120,7 @@ func (g *Gate) LoginTo(r *http.Request, namespace string) (*broker.Session, erro
 	return session, nil
 }
 
-// vet refuses what a web page could have made a browser send. session is nil for the operator.
+// vet ends every login. It refuses what a web page could have made a browser send. session is nil for the operator.
 func (g *Gate) vet(r *http.Request, session *broker.Session) (err error) {
 	switch c := credential(r); {
 	case session != nil && session.Unproven() && (c == access.Credential{} || r.Header.Get("Origin") != ""):
@@ -129,6 +137,9 @@ func (g *Gate) vet(r *http.Request, session *broker.Session) (err error) {
 	}
 	if session != nil {
 		session.Begin()
+	}
+	if admitted, ok := r.Context().Value(onLoginKey{}).(func()); ok {
+		admitted()
 	}
 	return nil
 }
