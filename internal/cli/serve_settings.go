@@ -39,6 +39,7 @@ func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	addParsed(flags, &s.config.DefaultPartitions, countUpTo(cluster.MaxPartitionsPerTopic), "default-partitions", "1", "`number` of partitions for a topic that is created without one")
 	addParsed(flags, &s.config.Memory, sizeFrom(node.MinMemory), "memory", "256MiB", "`size` of the memory for requests, replies and pending writes")
 	addParsed(flags, &s.config.OffsetRetention, durationFrom(time.Hour), "offset-retention", "7d", "`duration` for which a group's offsets outlast their use")
+	addParsed(flags, &s.config.InitialRebalanceDelay, parseRebalanceDelay, "initial-rebalance-delay", "0s", "`duration` for which an empty classic group waits for more members")
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "lowest `level` to log: debug, info, warn or error")
 	addParsed(flags, &s.debugPort, parsePort, "debug-port", "off", "loopback `port` for Go's profiles at /debug/pprof/")
 	addScrubFlags(flags, &s.config)
@@ -48,6 +49,15 @@ func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	s.units.addFlags(flags)
 	s.capture.addFlags(flags)
 	s.reach.addFlags(flags)
+}
+
+// parseRebalanceDelay stays well below the five minutes after which a group drops a member that is still in its first join.
+func parseRebalanceDelay(text string) (time.Duration, error) {
+	delay, err := parseDuration(text)
+	if err == nil && delay > time.Minute {
+		err = errors.New("want at most 1m")
+	}
+	return delay, err
 }
 
 // resolve joins the command line, the variables and the file, which rank in

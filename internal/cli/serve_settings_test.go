@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -80,6 +81,20 @@ func TestEverySpellingGivesTheSameSettings(t *testing.T) {
 	}
 }
 
+func TestTheInitialRebalanceDelayIsZeroUnlessSet(t *testing.T) {
+	for c, want := range map[settingsCase]time.Duration{
+		{}:                                     0,
+		{args: "--initial-rebalance-delay 3s"}: 3 * time.Second,
+		{environ: "CAUDAL_INITIAL_REBALANCE_DELAY=1m"}: time.Minute,
+		{file: "initial-rebalance-delay: 500ms"}:       500 * time.Millisecond,
+		{file: "initial-rebalance-delay: 0"}:           0,
+	} {
+		if config, _, err := c.resolve(t); err != nil || config.InitialRebalanceDelay != want {
+			t.Errorf("%q: got %v (error %v); want %v", c, config.InitialRebalanceDelay, err, want)
+		}
+	}
+}
+
 func TestBadSettingsAreNamed(t *testing.T) {
 	for c, want := range map[settingsCase]string{
 		{environ: "CAUDAL_PORT=9092"}:                                           "unknown setting CAUDAL_PORT",
@@ -103,6 +118,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{args: "--memory 0"}:                                                    "at least 32MiB",
 		{args: "--default-partitions 0"}:                                        "--default-partitions",
 		{args: "--default-partitions 10001"}:                                    "--default-partitions",
+		{args: "--initial-rebalance-delay 61s"}:                                 "at most 1m",
+		{args: "--initial-rebalance-delay 3000"}:                                "with its unit",
 		{args: "--bind example.com"}:                                            "want an IP address",
 		{args: "--single-endpoint a:0"}:                                         "want HOST or HOST:PORT",
 		{args: "--kafka-tls-port off --amqp-tls-port off --https-port off"}:     "every port is off",

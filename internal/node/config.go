@@ -55,6 +55,8 @@ type Config struct {
 	Memory            int64
 	// OffsetRetention is how long a group's offsets outlast their use, 7 days unless set.
 	OffsetRetention time.Duration
+	// InitialRebalanceDelay is how long an empty classic group waits for more members after each that joins.
+	InitialRebalanceDelay time.Duration
 	// ScrubRate and ScrubInterval are those of cluster.Options.
 	ScrubRate     int64
 	ScrubInterval time.Duration

@@ -65,7 +65,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 // openBroker opens what stands between the cluster and the endpoints.
 func (n *Node) openBroker() error {
 	c := n.config
-	groups := group.Open(group.Options{Cluster: n.cluster, Retention: c.OffsetRetention, Logger: c.Logger})
+	groups := group.Open(group.Options{Cluster: n.cluster, InitialRebalanceDelay: c.InitialRebalanceDelay, Retention: c.OffsetRetention, Logger: c.Logger})
 	n.onClose(func() error { groups.Close(); return nil })
 
 	n.broker = broker.New(broker.Options{

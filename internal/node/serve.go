@@ -21,7 +21,7 @@ func (n *Node) serve() error {
 	c := n.config
 	amqpServer := amqp.NewServer(amqp.Options{Broker: n.broker, Budget: n.budget, Logger: c.Logger})
 	probes := admin.NewProbeServer(admin.Options{Health: n.Err, Ready: n.notReady, Logger: c.Logger})
-	kafkaServer := kafka.NewServer(kafka.Options{Broker: n.broker, Budget: n.budget, Logger: c.Logger})
+	kafkaServer := kafka.NewServer(kafka.Options{Broker: n.broker, Budget: n.budget, Logger: c.Logger, InitialRebalanceDelay: c.InitialRebalanceDelay})
 	httpServer := admin.NewServer(admin.Options{
 		Broker: n.broker, Node: n.describe(), Gate: n.gate, Endpoint: n.endpoint(), Routes: n.hubRoutes(amqpServer),
 		Services: n.routes, Schemas: n.schemas, Capture: n.capture, Monitor: n.monitor, Budget: n.budget,

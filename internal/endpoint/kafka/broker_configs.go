@@ -57,6 +57,7 @@ func (c *client) brokerFacts(defaults broker.Defaults) []configEntry {
 		fact("broker.id", c.brokerID(), cluster.Int, "The node's id."),
 		fact("default.replication.factor", defaults.ReplicationFactor, cluster.Int, followsNodes),
 		fact("delete.topic.enable", true, cluster.Boolean, "The Manage right or an ACL can delete topics."),
+		fact("group.initial.rebalance.delay.ms", c.server.initialRebalanceDelay.Milliseconds(), cluster.Int, "Set with --initial-rebalance-delay."),
 		fact("max.request.partition.size.limit", maxPagePartitions, cluster.Int, "The most partitions in a page of DescribeTopicPartitions."),
 		fact("node.id", c.brokerID(), cluster.Int, "The node's id."),
 		fact("num.partitions", defaults.Partitions, cluster.Int, "Set with --default-partitions."),

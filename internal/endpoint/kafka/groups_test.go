@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"caudal/internal/node"
 )
 
 // groupMember is who commits or sends a heartbeat.
@@ -168,4 +170,19 @@ func (o *partitionOwners) await(t *testing.T, want map[string]int) {
 		}
 		return maps.Equal(shares, want)
 	})
+}
+
+func TestANewGroupWaitsForTheInitialRebalanceDelay(t *testing.T) {
+	const delay = 300 * time.Millisecond
+	c := dial(t, startNode(t, func(c *node.Config) { c.InitialRebalanceDelay = delay }).addr)
+	c.committed("billing") // The wait for the coordinator must not pass for the delay.
+	began := time.Now()
+	c.joinAlone("billing")
+	if took := time.Since(began); took < delay-time.Millisecond {
+		t.Errorf("the first generation began after %v; want at least %v", took, delay)
+	}
+	shown := c.configs(1, kmsg.ConfigResourceTypeBroker, "1", "group.initial.rebalance.delay.ms").Configs
+	if len(shown) != 1 || *shown[0].Value != "300" {
+		t.Errorf("DescribeConfigs shows %+v; want 300", shown)
+	}
 }

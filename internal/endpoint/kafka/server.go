@@ -32,6 +32,8 @@ type Options struct {
 	Broker *broker.Broker
 	Budget *memory.Budget // requests and replies draw on it
 	Logger *slog.Logger
+	// InitialRebalanceDelay is that of the broker's groups, for DescribeConfigs to show.
+	InitialRebalanceDelay time.Duration
 }
 
 // Listener describes one way in.
@@ -59,6 +61,8 @@ type Server struct {
 	sessions fetchSessions
 	faults   faultLog
 
+	initialRebalanceDelay time.Duration
+
 	clock   atomic.Int64    // see now
 	ctx     context.Context // ends when Shutdown begins
 	cancel  context.CancelFunc
@@ -79,6 +83,8 @@ func NewServer(o Options) *Server {
 		drained:  make(chan struct{}),
 		sessions: fetchSessions{limit: maxFetchSessions, byID: map[int32]*fetchSession{}},
 		clients:  socket.NewRoster(func(c *client) bool { return c.loggingIn.running() }),
+
+		initialRebalanceDelay: o.InitialRebalanceDelay,
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.clock.Store(int64(time.Second))
