@@ -63,7 +63,7 @@ func serve(cmd *cobra.Command, s *serveSettings) error {
 	if err != nil {
 		return err
 	}
-	tuneRuntime()
+	tuneRuntime(config.Memory)
 	if err := printBanner(cmd, s, n); err != nil {
 		log.Warn("could not print the addresses", "error", err)
 	}
