@@ -10,8 +10,8 @@ import (
 const (
 	// A busy heap is mostly buffers, which cost the collector nothing to scan.
 	gcPercent = 33
-	// programBytes of the program file are resident, and Go's limit leaves them out.
-	programBytes = 36 << 20
+	// programBytes cover the program file, which Go's limit leaves out, and how far that soft limit is overrun.
+	programBytes = 44 << 20
 
 	// The journal's sync keeps its processor. If that is the only one, no request
 	// is read meanwhile, and every event gets a sync of its own.
