@@ -42,6 +42,7 @@ type Broker struct {
 	cluster           *cluster.Cluster
 	router            *peer.Router
 	confirmer         *confirmer
+	sideConfirmer     *confirmer // is not paced, or a connection could commit only 100 times a second
 	trim              *peer.Method[record.Offset, record.Offset]
 	groups            groupMethods
 	transactions      transactions
@@ -69,9 +70,10 @@ func New(o Options) *Broker {
 	router := peer.NewRouter(o.Cluster, o.PeerMemory)
 	b := &Broker{
 		cluster: o.Cluster, router: router, groups: registerGroupMethods(router, o.Groups),
-		confirmer: newConfirmer(func() bool { return len(o.Cluster.View().Members()) > 1 }, o.Cluster.Sync),
-		trim:      peer.Register(router, "trim", trim),
-		dev:       o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
+		confirmer:     newConfirmer(func() bool { return len(o.Cluster.View().Members()) > 1 }, o.Cluster.Sync),
+		sideConfirmer: newConfirmer(func() bool { return false }, o.Cluster.Sync),
+		trim:          peer.Register(router, "trim", trim),
+		dev:           o.Dev, defaultPartitions: max(o.DefaultPartitions, 1), logger: o.Logger,
 		listedHubsOnly: o.ListedHubsOnly,
 	}
 	b.registerHubCalls()

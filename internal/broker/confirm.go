@@ -24,8 +24,8 @@ const (
 
 // A confirmer brings the view up to date, in rounds that all callers share.
 type confirmer struct {
-	hasPeers func() bool
-	sync     func(context.Context) error
+	paced func() bool
+	sync  func(context.Context) error
 
 	mu   sync.Mutex
 	next *confirmation // has callers, and has not begun
@@ -34,8 +34,8 @@ type confirmer struct {
 	lastBegan chan time.Time
 }
 
-func newConfirmer(hasPeers func() bool, sync func(context.Context) error) *confirmer {
-	c := &confirmer{hasPeers: hasPeers, sync: sync, lastBegan: make(chan time.Time, 1)}
+func newConfirmer(paced func() bool, sync func(context.Context) error) *confirmer {
+	c := &confirmer{paced: paced, sync: sync, lastBegan: make(chan time.Time, 1)}
 	c.lastBegan <- time.Time{}
 	return c
 }
@@ -62,7 +62,7 @@ func (c *confirmer) confirm() *confirmation {
 }
 
 func (c *confirmer) run(round *confirmation) {
-	if last := <-c.lastBegan; c.hasPeers() {
+	if last := <-c.lastBegan; c.paced() {
 		time.Sleep(time.Until(last.Add(confirmPause)))
 	}
 	c.mu.Lock()

@@ -81,7 +81,7 @@ func (s *Session) confirmSide() error {
 	if s.service || s.principal.Pair(s.broker.cluster.View()) == nil {
 		return nil
 	}
-	return s.broker.confirmer.confirm().err
+	return s.broker.sideConfirmer.confirm().err
 }
 
 // authorizeChange is for an operation that covers both looking and changing.
