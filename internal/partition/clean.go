@@ -33,8 +33,8 @@ type Compaction struct {
 // cleaner belongs to the set's cleaning goroutine.
 type cleaner struct {
 	retryAt time.Time
-	// busy means that the last look found compaction due.
-	busy bool
+	// justRan means that the last look ended in a pass.
+	justRan bool
 	// progress sums up the followers that lag. It has not changed since stalledAt.
 	progress  uint64
 	stalledAt time.Time
@@ -88,19 +88,23 @@ func (p *Partition) Compact(ctx context.Context, c Cleaning) error {
 	p.mu.Lock()
 	segments, status, aborted := p.segments.Load(), p.status, p.transactions.aborted
 	p.mu.Unlock()
+	if segments.CanAdopt() {
+		return nil // The last pass is not over before its last segment is in place.
+	}
 	status.Stable = min(status.Stable, p.heldFrom())
 	cleanable, before := settings.cleanable(segments.Finished(now), status, now.UnixMilli()), segments.Cleaning()
-	if p.cleaner.busy {
+	if p.cleaner.justRan {
 		c.Rest = func() {} // It is behind if it is due again at once.
 	}
-	p.cleaner.busy = settings.isDue(cleanable, before, now.UnixMilli())
-	if !p.cleaner.busy || status.Leading && p.waitsForFollowers(now) {
+	p.cleaner.justRan = false
+	if !settings.isDue(cleanable, before, now.UnixMilli()) || status.Leading && p.waitsForFollowers(now) {
 		return nil
 	}
 	pass := newPass(before, status.Start, aborted, now.UnixMilli(), min(settings.TombstoneMs, maxMs))
 	err := pass.findNewest(ctx, segments, cleanable[len(cleanable)-1].End.Offset, c)
 	if err == nil {
 		err = p.rewrite(ctx, c, segments, pass, cleanable)
+		p.cleaner.justRan = err == nil
 	}
 	if err == nil || ctx.Err() != nil || segments.Closed() || errors.Is(err, ErrOutOfRange) || errors.Is(err, segment.ErrChanged) {
 		return nil

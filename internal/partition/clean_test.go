@@ -317,7 +317,10 @@ func TestCompactionRestsUnlessItIsDueAgainAtOnce(t *testing.T) {
 			}
 			time.Sleep(2 * time.Minute)
 			rewrites := p.segments.Load().Cleaning().Rewrites
-			must(t, p.Compact(t.Context(), Cleaning{time.Now(), maxPassKeys, awaitAdoption, func() { rested = true }}))
+			// The second look comes before a checkpoint has put the last segment in place.
+			for range 2 {
+				must(t, p.Compact(t.Context(), Cleaning{time.Now(), maxPassKeys, awaitAdoption, func() { rested = true }}))
+			}
 			time.Sleep(time.Second)
 			if rewritten := p.segments.Load().Cleaning().Rewrites > rewrites; rewritten != (writes > 0) {
 				t.Fatalf("after %d writes, rewritten is %v", writes, rewritten)
