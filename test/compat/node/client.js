@@ -149,4 +149,5 @@ async function main() {
   await producer?.close()
 }
 
-main().then(() => process.exit())
+// Exiting at once would drop the replies that still wait for room in the pipe.
+main().then(() => process.stdout.write('', () => process.exit()))
