@@ -1,6 +1,7 @@
 """Runs kafka-python. Release 2.0 gets no admin commands, since 3.0 redesigned those calls."""
 
 import logging
+import ssl
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import Any
@@ -20,15 +21,31 @@ class Listener(ConsumerRebalanceListener):  # type: ignore[misc]  # the library 
         report_revoked(revoked)
 
 
+class ResetError(KafkaConnectionError, ssl.SSLError):  # type: ignore[misc]  # the library has no type annotations
+    """Release 3 retries after the first kind of error, and release 2 after the second."""
+
+
+class Context(ssl.SSLContext):
+    """Neither release expects a server to die between accepting a connection and the start of TLS."""
+
+    def wrap_socket(self, *args: Any, **kwargs: Any) -> ssl.SSLSocket:
+        try:
+            return super().wrap_socket(*args, **kwargs)
+        except ConnectionError as error:
+            raise ResetError(str(error)) from error
+
+
 class KafkaPython:
     producer: Any = None
 
     def __init__(self, connection: Connection) -> None:
+        context = Context(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_verify_locations(connection.ca_file)
         self.common = {
             "bootstrap_servers": connection.address,
             "client_id": connection.client_id,
             "security_protocol": "SASL_SSL",
-            "ssl_cafile": connection.ca_file,
+            "ssl_context": context,
             "sasl_mechanism": "PLAIN",
             "sasl_plain_username": connection.user,
             "sasl_plain_password": connection.password,
