@@ -189,7 +189,7 @@ func TestCheckedBytesDecode(t *testing.T) {
 	bits := rapid.SampledFrom([]byte{0, 0, 0, 1, 2, 2, 3, 4, 6, 0x08, 0x0a, 0x10, 0x12, 0x1a, 0x23, 0x24, 0x80, 0xff})
 	passed := 0
 	rapid.Check(t, func(t *rapid.T) {
-		for _, payload := range rapid.SliceOfN(rapid.SliceOfN(bits, 1, 6), 50, 50).Draw(t, "payloads") {
+		for _, payload := range rapid.SliceOfN(rapid.SliceOfN(bits, 1, 6), 250, 250).Draw(t, "payloads") {
 			for _, s := range schemas {
 				if d := (Datum{Schema: s, Payload: payload}); d.Check() == nil {
 					passed++
@@ -200,8 +200,8 @@ func TestCheckedBytesDecode(t *testing.T) {
 			}
 		}
 	})
-	if passed == 0 {
-		t.Error("no payload passed, so nothing was decoded")
+	if passed < 50 {
+		t.Errorf("only %d payloads passed", passed)
 	}
 }
 
